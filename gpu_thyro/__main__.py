@@ -1,0 +1,3 @@
+from gpu_thyro.cli import main
+
+main()

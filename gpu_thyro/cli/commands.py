@@ -1,0 +1,149 @@
+"""The commands and their flags."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import gpu_thyro
+from gpu_thyro.cli.terminal import FAILED, exit_for, say, terminal
+
+if TYPE_CHECKING:
+    from gpu_thyro.workflow.job import Outcome
+
+# A traceback with local variables would print patients' data.
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Study = Annotated[Path, typer.Argument(help="The study file (TOML).", show_default=False)]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The output folder. A second run resumes.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU that works.")
+]
+Ray = Annotated[
+    str,
+    typer.Option(
+        metavar="auto|off|local|HOST:PORT",
+        help="auto joins the cluster inside a Ray job, starts a private Ray for several GPUs, "
+        "and otherwise works in this process.",
+    ),
+]
+Trainer = Annotated[
+    Literal["auto", "cuml", "sklearn"], typer.Option(help="The library for SVMs and forests.")
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="Cores or actors.", show_default="all")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(gpu_thyro.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """From a thyroid cohort's raw files to validated, locked models. For research, not diagnosis.
+
+    Exit status: 0 done; 2 the study or its inputs were refused; 3 some files failed; 1 otherwise.
+    """
+
+
+@app.command()
+def demo(
+    out: Out = Path("demo"),
+    device: Device = "auto",
+    ray: Ray = "auto",
+    trainer: Trainer = "auto",
+    workers: Workers = None,
+) -> None:
+    """Simulate a cohort, run it, and print the report's path."""
+    with terminal() as listener:
+        outcome = gpu_thyro.demo(
+            out, device=device, ray=ray, trainer=trainer, workers=workers, listener=listener
+        )
+    _conclude(outcome)
+
+
+@app.command()
+def check(study: Study) -> None:
+    """List every problem in the study, the sheet and the files' headers."""
+    with terminal():
+        checked = gpu_thyro.check(study)
+    for line in checked.summary:
+        say(line)
+    for warning in checked.warnings:
+        say(f"Warning: {warning}", error=True, colour="yellow")
+    exit_for(checked.failed, "cannot be used; a run would go on without them")
+    say("No problems found.")
+
+
+@app.command()
+def extract(
+    study: Study, out: Out, device: Device = "auto", ray: Ray = "auto", workers: Workers = None
+) -> None:
+    """Write feature tables and quality control only. Needs no labels."""
+    with terminal() as listener:
+        outcome = gpu_thyro.extract(
+            study, out, device=device, ray=ray, workers=workers, listener=listener
+        )
+    _conclude(outcome)
+
+
+@app.command()
+def run(
+    study: Study,
+    out: Out,
+    device: Device = "auto",
+    ray: Ray = "auto",
+    trainer: Trainer = "auto",
+    workers: Workers = None,
+) -> None:
+    """Extract, validate, lock the models, and write a report."""
+    with terminal() as listener:
+        outcome = gpu_thyro.run(
+            study, out, device=device, ray=ray, trainer=trainer, workers=workers, listener=listener
+        )
+    _conclude(outcome)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A run's model/ folder.", show_default=False)],
+    study: Study,
+    out: Out,
+    device: Device = "auto",
+    ray: Ray = "auto",
+    workers: Workers = None,
+) -> None:
+    """Score a new cohort with locked models."""
+    with terminal() as listener:
+        outcome = gpu_thyro.predict(
+            model, study, out, device=device, ray=ray, workers=workers, listener=listener
+        )
+    _conclude(outcome)
+
+
+@app.command()
+def doctor() -> None:
+    """Show which devices and libraries work here, and run the self-tests."""
+    with terminal():
+        findings = gpu_thyro.doctor()
+    width = max(len(finding.subject) for finding in findings)
+    verdicts = {None: "", True: "passed: ", False: "FAILED: "}
+    for finding in findings:
+        say(f"{finding.subject:<{width}}  {verdicts[finding.passed]}{finding.detail}")
+    if any(finding.passed is False for finding in findings):
+        raise typer.Exit(FAILED)
+
+
+def _conclude(outcome: "Outcome") -> None:
+    from gpu_thyro.report.wording import headlines
+
+    for name, metrics in outcome.metrics.items():
+        if lines := headlines(metrics):
+            say("\n  ".join([f"{name}, with {metrics['positive']} as the positive class:", *lines]))
+    say(f"Report: {outcome.report}" if outcome.report else f"Results: {outcome.out}")
+    exit_for(outcome.failed, "failed (see excluded.csv)")

@@ -1,0 +1,1 @@
+"""The device: probing, arrays, transfers, compiling and launching kernels."""

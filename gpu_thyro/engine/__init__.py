@@ -1,0 +1,1 @@
+"""Mapping work over this process or Ray actors, and storing the results."""

@@ -1,0 +1,112 @@
+"""Writing and fingerprinting files: whole or not at all, and with users' text kept as text."""
+
+import hashlib
+import json
+import math
+import re
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+# A lone sign or a plain number is harmless, and is a common way to write a label.
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+_HASH_BLOCK_BYTES = 1 << 19
+
+
+@contextmanager
+def atomic_path(target: Path) -> Iterator[Path]:
+    """A temporary name that becomes `target` only if the block finishes."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f"partial-{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Strict JSON: an undefined number is written as null."""
+    with atomic_path(path) as partial:
+        text = json.dumps(_without_nan(content), indent=2, ensure_ascii=False, allow_nan=False)
+        partial.write_text(text + "\n", encoding="utf-8")
+
+
+def _without_nan(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {key: _without_nan(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_without_nan(value) for value in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """A CSV file in which no cell is a formula to a spreadsheet."""
+    safe = table.copy(deep=False)
+    for column in table.select_dtypes(include=["object", "str"]):
+        safe[column] = table[column].map(_as_text)
+    with atomic_path(path) as partial:
+        safe.to_csv(partial, index=False, lineterminator="\n")
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def file_stems(names: list[str]) -> list[str]:
+    """For each name, a file name that cannot steer a path, or clash where case is ignored."""
+    stems: list[str] = []
+    taken: set[str] = set()
+    for name in names:
+        base = re.sub(r"[^\w.-]", "_", name).lstrip(".-")[:50] or "sample"
+        stem, copy = base, 1
+        while stem.casefold() in taken:
+            copy += 1
+            stem = f"{base}~{copy}"
+        taken.add(stem.casefold())
+        stems.append(stem)
+    return stems
+
+
+def digest_of(*parts: Any) -> str:
+    """A key for any values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class FileDigest:
+    """A file's hash, taken on a thread of its own just behind whoever reads the file.
+
+    Keeping pace with the reader finds the bytes still in the page cache, so a file larger than
+    memory comes off the disk once. The default is SHA-1 because imzML declares one: the same pass
+    then both identifies a cube and verifies it.
+    """
+
+    def __init__(self, path: Path, algorithm: str = "sha1") -> None:
+        self.path = path
+        self._hash = hashlib.new(algorithm, usedforsecurity=False)
+        self._position = 0
+        self._thread = ThreadPoolExecutor(max_workers=1)
+        self._pending = self._thread.submit(lambda: None)
+
+    def follow(self, offset: int) -> None:
+        """The reader has reached `offset`. Blocks while the step before is unfinished."""
+        self._pending.result()
+        self._pending = self._thread.submit(self._advance, offset)
+
+    def hexdigest(self) -> str:
+        self._pending.result()
+        self._advance(self.path.stat().st_size)
+        return self._hash.hexdigest()
+
+    def _advance(self, offset: int) -> None:
+        block = memoryview(bytearray(_HASH_BLOCK_BYTES))
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(self._position)
+            while self._position < offset and (count := file.readinto(block)):
+                self._hash.update(block[:count])
+                self._position += count

@@ -1,0 +1,1 @@
+"""Fold plans, selection, classifiers, calibration and model files."""

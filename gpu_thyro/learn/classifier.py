@@ -1,0 +1,162 @@
+"""Selection, tuning and calibration as one estimator, so that one fold holds all three."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpu_thyro.learn.calibration import Sigmoid, fit_sigmoid
+from gpu_thyro.learn.elimination import eliminate, first_best
+from gpu_thyro.learn.folds import CannotFitError, patient_weights, plan_folds, splits_of
+from gpu_thyro.learn.scaling import Scaling
+from gpu_thyro.learn.scorers import Scorer
+from gpu_thyro.learn.trainers import Candidate, SvmCandidate, Trainer
+
+
+@dataclass(frozen=True)
+class ScaledScorer:
+    scaling: Scaling
+    scorer: Scorer
+
+    @classmethod
+    def train(
+        cls,
+        candidate: Candidate,
+        x: np.ndarray,
+        outcomes: np.ndarray,
+        weights: np.ndarray,
+        trainer: Trainer,
+    ) -> Self:
+        scaling = Scaling.of(x, weights)
+        return cls(scaling, candidate.train(scaling.apply(x), outcomes, weights, trainer))
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        return self.scorer.score(self.scaling.apply(x))
+
+
+@dataclass(frozen=True)
+class RiskModel:
+    """What a fit leaves: its methods take only the chosen `columns`, in that order."""
+
+    columns: np.ndarray
+    classifier: ScaledScorer
+    candidate: Candidate
+    row_calibration: Sigmoid
+    sample_calibration: Sigmoid
+
+    def row_risks(self, chosen: np.ndarray) -> np.ndarray:
+        return self.row_calibration.probability(self.classifier.score(chosen))
+
+    def sample_risk(self, chosen: np.ndarray) -> float:
+        """One risk from all of a sample's rows."""
+        return float(self.sample_calibration.probability(self.classifier.score(chosen).mean()))
+
+
+class SelectingClassifier(ClassifierMixin, BaseEstimator):
+    """PLS-ranked feature elimination, then the best of `candidates`, calibrated.
+
+    Candidates are compared, and the winner calibrated, on held-out scores from inner folds that
+    each ranked the features for themselves. Scores from features that all rows had helped to choose
+    would look sure of themselves on pure noise.
+    """
+
+    def __init__(
+        self,
+        candidates: Sequence[Candidate] | None = None,
+        subset_sizes: Sequence[int] = (5, 10, 20, 40),
+        keep: int | None = None,
+        components: int = 3,
+        inner_folds: int = 5,
+        seed: int = 0,
+        trainer: Trainer = "sklearn",
+    ) -> None:
+        self.candidates = candidates
+        self.subset_sizes = subset_sizes
+        self.keep = keep
+        self.components = components
+        self.inner_folds = inner_folds
+        self.seed = seed
+        self.trainer = trainer
+
+    def fit(
+        self, X: Any, y: Any, patients: np.ndarray | None = None, samples: np.ndarray | None = None
+    ) -> Self:
+        """`patients` and `samples` say whose each row is; by default every row stands alone."""
+        x, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, outcomes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise CannotFitError(
+                f"Only binary classification is supported. Found {len(self.classes_)} class(es)."
+            )
+        samples = np.arange(len(x)) if samples is None else samples
+        patients = samples if patients is None else patients
+        weights = patient_weights(patients)
+        splits = splits_of(
+            plan_folds(outcomes, patients, folds=self.inner_folds, repeats=1, seed=self.seed)
+        )
+        elimination = eliminate(
+            x,
+            outcomes,
+            weights,
+            splits,
+            sizes=self.subset_sizes,
+            keep=self.keep,
+            components=self.components,
+        )
+
+        def train(candidate: Candidate, rows: np.ndarray, columns: np.ndarray) -> ScaledScorer:
+            balanced = _class_balanced(weights[rows], outcomes[rows])
+            chosen = x[np.ix_(rows, columns)]
+            return ScaledScorer.train(candidate, chosen, outcomes[rows], balanced, self.trainer)
+
+        candidates = self.candidates or [SvmCandidate(cost=1.0, gamma=0.01)]
+        held_out = np.empty((len(candidates), len(x)))
+        for split, (training, held) in enumerate(splits):
+            columns = elimination.selected_in_split(split)
+            for scores, candidate in zip(held_out, candidates, strict=True):
+                scores[held] = train(candidate, training, columns).score(x[np.ix_(held, columns)])
+
+        per_patient = weights * len(np.unique(patients)) / len(x)
+        _, first_row, owner = np.unique(samples, return_index=True, return_inverse=True)
+        calibrations = [
+            fit_sigmoid(
+                np.bincount(owner, scores) / np.bincount(owner),
+                outcomes[first_row],
+                np.bincount(owner, per_patient),
+            )
+            for scores in held_out
+        ]
+        best = first_best([-loss for _, loss in calibrations])
+        self.model_ = RiskModel(
+            columns=elimination.selected,
+            classifier=train(candidates[best], np.arange(len(x)), elimination.selected),
+            candidate=candidates[best],
+            row_calibration=fit_sigmoid(held_out[best], outcomes, per_patient)[0],
+            sample_calibration=calibrations[best][0],
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        risks = self.model_.row_risks(x[:, self.model_.columns])
+        return np.column_stack([1 - risks, risks])
+
+    def predict(self, X: Any) -> np.ndarray:
+        is_positive = self.predict_proba(X)[:, 1] >= 0.5
+        return self.classes_[is_positive.astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _class_balanced(weights: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """A soft SVM leans to the larger class, which varies by fold. Calibration sets the odds."""
+    return weights * len(weights) / (2 * np.bincount(outcomes, weights)[outcomes])

@@ -1,0 +1,104 @@
+"""A run's `model/` folder: one JSON file, and one `.npz` of plain arrays per modality."""
+
+import hashlib
+import io
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from gpu_thyro import __version__
+from gpu_thyro.errors import InputError
+from gpu_thyro.files import write_json
+from gpu_thyro.study.labels import Classes
+
+FORMAT_VERSION = 1
+_INDEX = "model.json"
+
+
+@dataclass(frozen=True)
+class LockedModel:
+    settings: dict[str, Any]
+    arrays: Mapping[str, np.ndarray]
+    trained_on: list[str]
+    """Hashes of the training inputs, so that `predict` never scores itself on them."""
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    classes: Classes
+    threshold: float
+    models: dict[str, LockedModel]
+
+
+class _Stamp(BaseModel):
+    format: Literal["gpu_thyro model"]
+    format_version: int
+
+
+class _Entry(BaseModel):
+    settings: dict[str, Any]
+    sha256: str
+    trained_on: list[str]
+
+
+class _Index(_Stamp):
+    negative: str
+    positive: str
+    threshold: float = Field(gt=0, lt=1)
+    modalities: dict[str, _Entry]
+
+
+def save_models(folder: Path, locked: ModelFolder) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = {}
+    for name, model in locked.models.items():
+        path = folder / f"{name}.npz"
+        np.savez(path, allow_pickle=False, **model.arrays)
+        entries[name] = {
+            "settings": model.settings,
+            "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
+            "trained_on": model.trained_on,
+        }
+    stamp = {"format": "gpu_thyro model", "format_version": FORMAT_VERSION}
+    index = {"written_by": __version__, **asdict(locked.classes), "threshold": locked.threshold}
+    write_json(folder / _INDEX, {**stamp, **index, "modalities": entries})
+
+
+def load_models(folder: Path, known_modalities: Collection[str]) -> ModelFolder:
+    try:
+        content = json.loads((folder / _INDEX).read_bytes())
+        version = _Stamp.model_validate(content).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder}: the model has format {version}, and this gpu_thyro reads up to "
+                f"{FORMAT_VERSION}. Upgrade gpu_thyro."
+            )
+        index = _Index.model_validate(content)
+    except OSError:
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / _INDEX).exists() else ""
+        raise InputError(f"{folder}: not a model folder; it has no {_INDEX}.{hint}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{folder / _INDEX}: damaged, or not written by gpu_thyro.") from None
+
+    models = {}
+    for name, entry in index.modalities.items():
+        if name not in known_modalities:
+            raise InputError(f"{folder}: this gpu_thyro has no modality {name!r}. Upgrade it.")
+        arrays = _verified_arrays(folder / f"{name}.npz", entry.sha256)
+        models[name] = LockedModel(entry.settings, arrays, entry.trained_on)
+    return ModelFolder(Classes(index.negative, index.positive), index.threshold, models)
+
+
+def _verified_arrays(path: Path, sha256: str) -> dict[str, np.ndarray]:
+    try:
+        stored = path.read_bytes()
+        if hashlib.sha256(stored).hexdigest() != sha256:
+            raise ValueError(f"it does not match the checksum in {_INDEX}")
+        return dict(np.load(io.BytesIO(stored), allow_pickle=False))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: damaged ({error}). Copy the model folder again.") from None

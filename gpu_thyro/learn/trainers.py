@@ -1,0 +1,117 @@
+"""The one adapter over cuML and scikit-learn: arrays and settings in, a plain scorer out."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import SVC
+
+from gpu_thyro.learn.scorers import LEAF, Forest, RadialSvm
+
+Trainer = Literal["sklearn", "cuml"]
+
+CUML_MIN_ROWS = 2000
+"""Below this, transfers are expected to outweigh cuML's gain. An estimate, not a measurement."""
+
+_CUML_BINS = 128
+_TREELITE_LESS_THAN = 2
+
+
+@dataclass(frozen=True)
+class SvmCandidate:
+    cost: float
+    gamma: float
+
+    def train(
+        self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
+    ) -> RadialSvm:
+        if trainer == "cuml":
+            from cuml.svm import SVC as CumlSvc
+
+            svm = CumlSvc(C=self.cost, gamma=self.gamma, output_type="numpy")
+        else:
+            svm = SVC(C=self.cost, gamma=self.gamma)
+        svm.fit(x, outcomes, sample_weight=weights)
+        return RadialSvm(
+            support_vectors=np.array(svm.support_vectors_, np.float64, order="C"),
+            dual_coefficients=np.array(svm.dual_coef_, np.float64).ravel(),
+            intercept=float(np.ravel(svm.intercept_)[0]),
+            gamma=self.gamma,
+        )
+
+
+@dataclass(frozen=True)
+class ForestCandidate:
+    trees: int = 200
+    seed: int = 0
+
+    def train(
+        self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
+    ) -> Forest:
+        x = x.astype(np.float32)
+        if trainer == "sklearn":
+            forest = RandomForestClassifier(n_estimators=self.trees, random_state=self.seed)
+            forest.fit(x, outcomes, sample_weight=weights)
+            return _joined([_sklearn_nodes(tree.tree_) for tree in forest.estimators_])
+
+        from cuml.ensemble import RandomForestClassifier as CumlForest
+
+        # One stream is what cuML's own test of repeatability uses.
+        forest = CumlForest(
+            n_estimators=self.trees,
+            random_state=self.seed,
+            n_streams=1,
+            n_bins=min(_CUML_BINS, len(x)),
+        )
+        model = forest.fit(x, outcomes, sample_weight=weights).as_treelite()
+        return _joined([_treelite_nodes(model.get_tree_accessor(i)) for i in range(model.num_tree)])
+
+
+Candidate = SvmCandidate | ForestCandidate
+
+
+def cuml_disagreement() -> float:
+    """The largest difference between the two libraries' SVM decisions, on simulated rows."""
+    rng = np.random.default_rng(0)
+    outcomes = np.arange(400) % 2
+    x, weights = rng.normal(0.5 * outcomes[:, None], size=(400, 10)), rng.uniform(0.5, 1.5, 400)
+    svm = SvmCandidate(cost=1.0, gamma=0.1)
+    on_gpu, on_cpu = (
+        svm.train(x, outcomes, weights, "cuml"),
+        svm.train(x, outcomes, weights, "sklearn"),
+    )
+    return float(np.abs(on_gpu.score(x) - on_cpu.score(x)).max())
+
+
+_Nodes = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+def _sklearn_nodes(tree: Any) -> _Nodes:
+    shares = tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1)
+    return tree.children_left, tree.children_right, tree.feature, tree.threshold, shares
+
+
+def _treelite_nodes(tree: Any) -> _Nodes:
+    left, threshold = tree.get_field("cleft"), tree.get_field("threshold").astype(np.float64)
+    is_strict = tree.get_field("cmp") == _TREELITE_LESS_THAN
+    threshold[is_strict] = np.nextafter(threshold[is_strict], -np.inf)
+    shares = np.zeros(len(left))
+    first_class = tree.get_field("leaf_vector_begin")[left == LEAF].astype(np.int64)
+    shares[left == LEAF] = tree.get_field("leaf_vector")[first_class + 1]
+    return left, tree.get_field("cright"), tree.get_field("split_index"), threshold, shares
+
+
+def _joined(trees: list[_Nodes]) -> Forest:
+    sizes = [len(tree[0]) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    left, right, feature, threshold, shares = map(np.concatenate, zip(*trees, strict=True))
+    is_leaf, root_of_node = left == LEAF, np.repeat(roots, sizes)
+    return Forest(
+        roots=roots,
+        left=np.where(is_leaf, LEAF, left + root_of_node),
+        right=np.where(is_leaf, LEAF, right + root_of_node),
+        feature=np.where(is_leaf, 0, feature),
+        threshold=threshold,
+        positive_share=shares,
+    )

@@ -1,0 +1,156 @@
+"""MALDIquant's peak binning, frequency filter and peak matrix."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_thyro.maldi.processing.median import compiled
+from gpu_thyro.maldi.processing.resampling import interpolate_at
+from gpu_thyro.maldi.spectra import Spectra, starts_of
+
+NO_COLUMN = -1
+
+
+@dataclass(frozen=True)
+class Bins:
+    """The bins that pass the filter, and where each of the peaks that made them went."""
+
+    mz: np.ndarray
+    frequency: np.ndarray
+    mean_height: np.ndarray
+    """Over all spectra, those without the peak counting as zero."""
+    peak_mz: np.ndarray
+    peak_column: np.ndarray
+
+
+def bin_peaks(
+    peak_lists: Sequence[Spectra], *, tolerance: float, strict: bool, min_frequency: float
+) -> Bins:
+    """Align the peaks of every row of `peak_lists`. Rows without peaks count in the frequency."""
+    mz = np.concatenate([np.empty(0), *(peaks.mz_of_point for peaks in peak_lists)])
+    heights = np.concatenate([np.empty(0, np.float32), *(peaks.intensity for peaks in peak_lists)])
+    lengths = np.concatenate([np.empty(0, int), *(peaks.lengths for peaks in peak_lists)])
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+
+    order = np.argsort(mz, kind="stable")
+    ascending = mz[order]
+    value_starts = np.flatnonzero(np.diff(ascending, prepend=-np.inf, append=np.inf))
+    binned = np.empty_like(mz)
+    if len(mz):
+        binned[order] = _align(
+            ascending, heights[order], rows[order], value_starts, len(lengths), tolerance, strict
+        )
+
+    centres, bin_of_peak, found_in = np.unique(binned, return_inverse=True, return_counts=True)
+    is_kept = found_in >= min_frequency * len(lengths)
+    column_of_bin = np.where(is_kept, np.cumsum(is_kept) - 1, NO_COLUMN)
+    return Bins(
+        mz=centres[is_kept],
+        frequency=found_in[is_kept] / len(lengths),
+        mean_height=np.bincount(bin_of_peak, heights)[is_kept] / len(lengths),
+        peak_mz=binned,
+        peak_column=column_of_bin[bin_of_peak],
+    )
+
+
+def peak_matrices(
+    bins: Bins, peak_lists: Sequence[Spectra], spectra: Iterable[Spectra], *, interpolate: bool
+) -> Iterable[np.ndarray]:
+    """For each batch that was binned: a peak's own height, or else the spectrum at the bin."""
+    starts = starts_of([len(peaks.intensity) for peaks in peak_lists])
+    for start, peaks, batch in zip(starts, peak_lists, spectra, strict=False):
+        shape = len(peaks), len(bins.mz)
+        matrix = interpolate_at(batch, bins.mz) if interpolate else np.zeros(shape)
+        columns = bins.peak_column[start : start + len(peaks.intensity)]
+        is_kept = columns != NO_COLUMN
+        matrix[peaks.row_of_point[is_kept], columns[is_kept]] = peaks.intensity[is_kept]
+        yield matrix
+
+
+@compiled
+def _widest_gap_tree(gaps: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+    """The widest gap (the first among equals), and for each gap the widest on either side.
+
+    Searching for each cut afresh is quadratic on a time-of-flight axis, whose steps only grow.
+    """
+    left, right = np.full(len(gaps), -1), np.full(len(gaps), -1)
+    spine, depth = np.full(len(gaps) + 1, -1), 0
+    for gap in range(len(gaps)):
+        while depth and gaps[spine[depth - 1]] < gaps[gap]:
+            depth -= 1
+            left[gap] = spine[depth]
+        if depth:
+            right[spine[depth - 1]] = gap
+        spine[depth] = gap
+        depth += 1
+    return spine[0], left, right
+
+
+@compiled
+def _align(
+    mz: np.ndarray,
+    heights: np.ndarray,
+    rows: np.ndarray,
+    value_starts: np.ndarray,
+    row_count: int,
+    tolerance: float,
+    strict: bool,
+) -> np.ndarray:
+    """Each peak's new m/z. Works on distinct values, since equal ones are never cut apart."""
+    binned = mz.copy()
+    values = mz[value_starts[:-1]]
+    root, left, right = _widest_gap_tree(values[1:] - values[:-1])
+    tallest = np.full(row_count, -1)
+    # Each entry is a run of values and its widest gap. The whole list is cut whatever its width.
+    pending = [(0, len(values) - 1, root)]
+    while pending:
+        first, last, gap = pending.pop()
+        if first == last:
+            continue
+        start, end = value_starts[first], value_starts[last + 1]
+        may_be_one_bin = (
+            gap != root
+            and values[last] - values[first] <= 2 * tolerance * values[last]
+            and (not strict or end - start <= row_count)
+        )
+        if not may_be_one_bin or not _merge(
+            binned[start:end], heights[start:end], rows[start:end], tallest, tolerance, strict
+        ):
+            pending.append((first, gap, left[gap]))
+            pending.append((gap + 1, last, right[gap]))
+    return binned
+
+
+@compiled
+def _merge(
+    mz: np.ndarray,
+    heights: np.ndarray,
+    rows: np.ndarray,
+    tallest: np.ndarray,
+    tolerance: float,
+    strict: bool,
+) -> bool:
+    """If these peaks make a bin, move each spectrum's tallest to their mean."""
+    mean = mz.mean()
+    if max(mean - mz[0], mz[-1] - mean) / mean > tolerance:
+        return False
+    spectra = 0
+    for peak in range(len(mz)):
+        rival = tallest[rows[peak]]
+        spectra += rival < 0
+        if rival < 0 or heights[peak] > heights[rival]:
+            tallest[rows[peak]] = peak
+    is_bin = spectra == len(mz) or not strict
+    if is_bin:
+        # Summed as offsets, so that rounding cannot carry a bin off the end of the axis.
+        origin, offsets = mz[0], 0.0
+        for peak in range(len(mz)):
+            if tallest[rows[peak]] == peak:
+                offsets += mz[peak] - origin
+        for peak in range(len(mz)):
+            if tallest[rows[peak]] == peak:
+                mz[peak] = origin + offsets / spectra
+    for row in rows:
+        tallest[row] = -1
+    return is_bin

@@ -1,0 +1,154 @@
+"""The files in `maldi/`, and MALDI's part of the report."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpu_thyro.files import file_stems, write_csv
+from gpu_thyro.learn.trainers import SvmCandidate
+from gpu_thyro.maldi import figures, images, tables
+from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.model import MaldiModel
+from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.modality import panels
+from gpu_thyro.modality.panels import Gallery, Listing, Panel, Picture
+from gpu_thyro.modality.protocol import Results
+from gpu_thyro.study.labels import Classes
+
+_PEAKS_DRAWN, _PEAKS_LISTED = 10, 40
+_QC_HEADINGS = {
+    "sample": "Sample",
+    "pixels": "Pixels",
+    "usable_pixels": "Usable",
+    "peaks": "Peaks",
+    "clear_peaks": "Clear peaks",
+    "mz_min": "From m/z",
+    "mz_max": "To m/z",
+    "mass_drift_ppm": "Drift (ppm)",
+    "flag": "Flag",
+}
+
+
+def describe(results: Results, settings: MaldiSettings, folder: Path) -> list[Panel]:
+    features, qc = tables.features_and_qc(results, settings)
+    write_csv(folder / "features.csv", features)
+    write_csv(folder / "qc.csv", qc)
+    stems = file_stems([result.source.sample for result in results.sources])
+    tic_gallery = _write_tic_images(results, stems, folder / "tic")
+    if results.classes is None:
+        return []
+
+    selected = tables.selected_peaks(results.locked, results.fold_models)
+    write_csv(folder / "selected_peaks.csv", selected)
+    whole_numbers = dict.fromkeys(("mz_min", "mz_max", "mass_drift_ppm"), "Int64")
+    return [
+        *_spectra_panels(results, results.classes),
+        _model_listing(results.locked, selected, settings),
+        _write_maps(results, results.classes, stems, folder / "maps"),
+        Listing(
+            "Quality control",
+            "Clear peaks stand well above nearby noise. Drift is against the model's peaks.",
+            qc[list(_QC_HEADINGS)].round().astype(whole_numbers).rename(columns=_QC_HEADINGS),
+        ),
+        tic_gallery,
+    ]
+
+
+def _spectra_panels(results: Results, classes: Classes) -> list[Panel]:
+    model: MaldiModel = results.locked
+    drawn = model.selected.take(np.arange(min(_PEAKS_DRAWN, len(model.selected))))
+    groups = []
+    colours = {0: panels.NEGATIVE_COLOUR, 1: panels.POSITIVE_COLOUR, None: panels.NEUTRAL_COLOUR}
+    for outcome, colour in colours.items():
+        own = (
+            CubeExtract(result.extract) for result in results.sources if result.outcome == outcome
+        )
+        if cubes := [cube for cube in own if not model.refusal(cube)]:
+            values = np.array([model.frame.read(cube, drawn).mean(axis=0) for cube in cubes])
+            groups.append(
+                figures.Group(classes.label(outcome) or "no label", colour, cubes, values)
+            )
+    if not groups:
+        return []
+    caution = " The training cubes chose these peaks, so they flatter them." * bool(
+        results.fold_models
+    )
+    return [
+        Picture(
+            "Mean spectra",
+            "Each group's mean, after processing. Dashed lines mark the selected peaks.",
+            figures.spectra_png(groups, model.selected.mz[:_PEAKS_LISTED]),
+        ),
+        Picture(
+            "Selected peaks",
+            f"Normalised intensity of the model's top {len(drawn)}: a dot per cube, and a bar at "
+            f"the median.{caution}",
+            figures.selected_peaks_png(groups, drawn.mz),
+        ),
+    ]
+
+
+def _model_listing(model: MaldiModel, selected: pd.DataFrame, settings: MaldiSettings) -> Listing:
+    candidate = model.risk.candidate
+    classifier = (
+        f"A radial SVM (cost {candidate.cost:g}, gamma {candidate.gamma:g})"
+        if isinstance(candidate, SvmCandidate)
+        else f"A random forest of {candidate.trees} trees"
+    )
+    rows = "single pixels" if settings.level == "pixel" else "each cube's mean spectrum"
+    shown = selected.head(_PEAKS_LISTED)
+    table = pd.DataFrame({"Rank": shown["rank"], "m/z": shown["mz"].map("{:.2f}".format)})
+    for column, heading in (
+        ("found_in_share", "Found in training spectra"),
+        ("selected_in_share_of_folds", "Also selected in folds"),
+    ):
+        if column in shown:
+            table[heading] = shown[column].map("{:.0%}".format)
+    return Listing(
+        "The locked model",
+        f"{classifier} on {len(selected)} of {len(model.frame.features)} peaks, trained on {rows}. "
+        "All of them are listed in maldi/selected_peaks.csv.",
+        table,
+    )
+
+
+def _write_tic_images(results: Results, stems: list[str], folder: Path) -> Gallery:
+    folder.mkdir(parents=True)
+    pictures = []
+    for result, stem in zip(results.sources, stems, strict=True):
+        image, thumbnail = images.tic_images(result.extract["coordinates"], result.extract["tic"])
+        (folder / f"{stem}.png").write_bytes(image)
+        pictures.append(Picture(result.source.sample, "", thumbnail))
+    return Gallery(
+        "Total ion current",
+        "From none (purple) to each cube's own 99th percentile (yellow). Dark grey is unusable.",
+        pictures,
+    )
+
+
+def _write_maps(results: Results, classes: Classes, stems: list[str], folder: Path) -> Gallery:
+    pictures = []
+    for result, stem in zip(results.sources, stems, strict=True):
+        if result.applied is None:
+            continue
+        coordinates, risks = result.extract["coordinates"], result.applied["risks"]
+        x, y = coordinates.T
+        table = {
+            "x": x,
+            "y": y,
+            "probability": risks,
+            "call": classes.calls(risks, results.threshold),
+        }
+        write_csv(folder / f"{stem}.csv", pd.DataFrame(table))
+        (folder / f"{stem}.png").write_bytes(result.applied["png"].tobytes())
+        thumbnail = images.map_thumbnail(coordinates, risks)
+        pictures.append(Picture(result.source.sample, result.summary, thumbnail))
+    honesty = " A training patient's map comes from models that never saw that patient."
+    return Gallery(
+        "Pixel maps",
+        "Each pixel's own risk; dark grey is a no-call. Single pixels are noisy, and their calls "
+        f"are not validated.{honesty * bool(results.fold_models)}",
+        pictures,
+        images.map_legend(classes),
+    )

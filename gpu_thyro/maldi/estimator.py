@@ -1,0 +1,128 @@
+"""Everything that MALDI learns from other samples, as one estimator to fit inside a fold."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from gpu_thyro.learn.classifier import SelectingClassifier
+from gpu_thyro.learn.folds import CannotFitError
+from gpu_thyro.learn.trainers import Candidate, ForestCandidate, SvmCandidate, Trainer
+from gpu_thyro.maldi.binning import Bins, bin_peaks
+from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.model import MaldiModel, PeakFrame, covered, lack_of_signal
+from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.maldi.spectra import Features, Spectra
+from gpu_thyro.modality.protocol import Record
+
+# A cube that covers less of the cohort's bins is left out, and does not narrow everyone's range.
+_MIN_TRAINING_COVERAGE = 0.75
+
+
+def bin_with(settings: MaldiSettings, peak_lists: Sequence[Spectra]) -> Bins:
+    return bin_peaks(
+        peak_lists,
+        tolerance=settings.tolerance_ppm / 1e6,
+        strict=settings.binning == "strict",
+        min_frequency=settings.min_frequency,
+    )
+
+
+def candidates_of(settings: MaldiSettings, seed: int) -> list[Candidate]:
+    if settings.classifier == "forest":
+        return [ForestCandidate(seed=seed)]
+    return [SvmCandidate(cost, gamma) for cost in settings.costs for gamma in settings.gammas]
+
+
+@dataclass(frozen=True)
+class _TrainingCube:
+    sample: int
+    cube: CubeExtract
+    rows: int
+
+    @property
+    def peaks(self) -> Spectra:
+        return Spectra.from_rows(self.cube.row_peaks.rows()[: self.rows])
+
+
+class MaldiClassifier(BaseEstimator):
+    """Binning, the frequency filter, selection, tuning and calibration, from samples' extracts."""
+
+    def __init__(
+        self,
+        settings: MaldiSettings,
+        inner_folds: int = 5,
+        seed: int = 0,
+        trainer: Trainer = "sklearn",
+    ) -> None:
+        self.settings = settings
+        self.inner_folds = inner_folds
+        self.seed = seed
+        self.trainer = trainer
+
+    def fit(self, records: Sequence[Record], outcomes: np.ndarray, patients: np.ndarray) -> Self:
+        settings = self.settings
+        frame, cubes = self._learn_frame(self._training_cubes(records, patients))
+        samples = np.repeat([own.sample for own in cubes], [own.rows for own in cubes])
+        if len(set(outcomes[samples])) < 2:
+            raise CannotFitError("only one class has cubes with usable signal")
+        x = np.concatenate([frame.read(own.cube, frame.features)[: own.rows] for own in cubes])
+        classifier = SelectingClassifier(
+            candidates=candidates_of(settings, self.seed),
+            subset_sizes=settings.subset_sizes,
+            keep=settings.keep_features,
+            components=settings.pls_components,
+            inner_folds=self.inner_folds,
+            seed=self.seed,
+            trainer=self.trainer,
+        ).fit(x, outcomes[samples], patients[samples], samples)
+        self.model_ = MaldiModel(frame, settings.min_clear_peaks, classifier.model_)
+        return self
+
+    def predict_proba(self, records: Sequence[Record]) -> np.ndarray:
+        """A no-call is a row of NaN."""
+        risks = np.array([self.model_.assess(record).probability for record in records])
+        return np.column_stack([1 - risks, risks])
+
+    def _training_cubes(
+        self, records: Sequence[Record], patients: np.ndarray
+    ) -> list[_TrainingCube]:
+        """The cubes with signal, sharing each patient's allowance of rows evenly."""
+        cubes_of = defaultdict(list)
+        for sample, record in enumerate(records):
+            for cube in map(CubeExtract, record):
+                if not lack_of_signal(cube, self.settings.min_clear_peaks):
+                    cubes_of[patients[sample]].append((sample, cube))
+        return [
+            _TrainingCube(sample, cube, min(len(cube.row_peaks), allowance))
+            for own in cubes_of.values()
+            for allowance in [max(1, self.settings.pixels_per_patient // len(own))]
+            for sample, cube in own
+        ]
+
+    def _learn_frame(self, cubes: list[_TrainingCube]) -> tuple[PeakFrame, list[_TrainingCube]]:
+        """Keep only bins that every training cube covers: a range must not pass for a marker."""
+        if not cubes:
+            raise CannotFitError("no training cube has usable signal")
+        tolerance, is_centroid = self.settings.tolerance_ppm / 1e6, cubes[0].cube.is_centroid
+        bins = bin_with(self.settings, [own.peaks for own in cubes])
+        if not len(bins.mz):
+            raise CannotFitError("no peak is frequent enough; lower min_frequency in [maldi]")
+        span = np.array([-np.inf, np.inf])
+        if not is_centroid:
+            coverage = np.array([covered(own.cube, bins.mz, tolerance).mean() for own in cubes])
+            is_typical = coverage >= min(_MIN_TRAINING_COVERAGE, np.median(coverage))
+            cubes = [own for own, typical in zip(cubes, is_typical, strict=True) if typical]
+            ranges = np.array([own.cube.mass_range for own in cubes])
+            span = np.array([ranges[:, 0].max(), ranges[:, 1].min()])
+        shared = np.flatnonzero((bins.mz >= span[0]) & (bins.mz <= span[1]))
+        if not len(shared):
+            raise CannotFitError("the training cubes have no mass range in common")
+        features = Features.around(bins.mz, tolerance).take(shared)
+        frame = PeakFrame(
+            features, bins.frequency[shared], bins.mean_height[shared], span, tolerance, is_centroid
+        )
+        return frame, cubes

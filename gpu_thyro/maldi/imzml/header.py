@@ -1,0 +1,282 @@
+"""The XML half of an imzML pair: where each pixel is, and where its two arrays lie in the ibd.
+
+Expat does the parsing, so every legal spelling of the XML reads alike, and no tree is built.
+"""
+
+import re
+from array import array
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+from xml.parsers import expat
+
+import numpy as np
+
+from gpu_thyro.errors import DamagedFileError
+
+MAX_PIXELS = 20_000_000
+MAX_POINTS = 20_000_000
+
+_X, _Y = "IMS:1000050", "IMS:1000051"
+_OFFSET, _LENGTH, _ENCODED_LENGTH = "IMS:1000102", "IMS:1000103", "IMS:1000104"
+_UUID, _CONTINUOUS = "IMS:1000080", "IMS:1000030"
+_ZLIB, _UNCOMPRESSED = "MS:1000574", "MS:1000576"
+_ROLES = {"MS:1000514": "m/z", "MS:1000515": "intensity"}
+_REPRESENTATIONS = {"MS:1000127": "centroid", "MS:1000128": "profile"}
+# SHA-1 comes first: Cardinal rewrites it, and leaves its source's MD5 standing beside it.
+_CHECKSUMS = {"IMS:1000091": "sha1", "IMS:1000092": "sha256", "IMS:1000090": "md5"}
+_NUMBER_TYPES = {
+    "IMS:1100000": "<i1",
+    "IMS:1100001": "<i2",
+    "MS:1000519": "<i4",
+    "IMS:1000141": "<i4",
+    "MS:1000522": "<i8",
+    "IMS:1000142": "<i8",
+    "MS:1000520": "<f2",
+    "MS:1000521": "<f4",
+    "MS:1000523": "<f8",
+}
+_TYPE_NAME = re.compile(r"(8|16|32|64)-bit (f|i)(?:loat|nteger)")
+_BLOCK_BYTES = 1 << 16
+
+_Terms = dict[str, dict[str, str]]
+"""The attributes of each cvParam, by accession."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    dtype: np.dtype
+    is_zlib: bool
+
+
+@dataclass(frozen=True)
+class ArrayIndex:
+    """Per pixel: one array's byte offset, number of values, stored bytes and encoding."""
+
+    offset: np.ndarray
+    length: np.ndarray
+    size: np.ndarray
+    encoding: np.ndarray
+    """An index into `Header.encodings`."""
+
+
+@dataclass(frozen=True)
+class Header:
+    coordinates: np.ndarray
+    mz: ArrayIndex
+    intensity: ArrayIndex
+    encodings: list[Encoding]
+    uuid: str
+    """32 hexadecimal digits, or empty."""
+    checksum: tuple[str, str] | None
+    """The algorithm and the ibd's digest."""
+    representation: str | None
+    """`profile` or `centroid`; None where the file does not say, or says both."""
+    warnings: list[str]
+
+
+def read_header(path: Path, max_pixels: int | None = None) -> Header:
+    """Index the whole file, or stop soon after `max_pixels`."""
+    scanner = _Scanner(path, max_pixels or MAX_PIXELS + 1)
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = scanner.start, scanner.end
+    try:
+        with path.open("rb") as file:
+            while scanner.pixels < scanner.enough:
+                block = file.read(_BLOCK_BYTES)
+                parser.Parse(block, not block)
+                if not block:
+                    break
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise DamagedFileError(f"{path.name} is not well-formed XML ({error}).") from None
+    except OSError as error:
+        raise DamagedFileError(f"{path.name} cannot be read ({error.strerror}).") from None
+    if scanner.pixels > MAX_PIXELS:
+        raise DamagedFileError(f"{path.name} has more than the limit of {MAX_PIXELS:,} pixels.")
+    if not scanner.pixels:
+        raise DamagedFileError(f"{path.name} lists no spectra; it may not be an imzML file.")
+    return scanner.header()
+
+
+def describe_pixel(index: int, x: object, y: object) -> str:
+    return f"pixel {index} (x={x}, y={y})"
+
+
+@dataclass
+class _Scanner:
+    path: Path
+    enough: int
+    pixels: int = 0
+    columns: array = field(default_factory=lambda: array("q"))
+    encodings: list[Encoding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    groups: dict[str, _Terms] = field(default_factory=dict)
+    file_terms: _Terms = field(default_factory=dict)
+    spectrum_terms: _Terms = field(default_factory=dict)
+    first_spectrum_terms: _Terms = field(default_factory=dict)
+    arrays: list[_Terms] = field(default_factory=list)
+    terms: _Terms = field(default_factory=dict)
+    """Where the next cvParam belongs."""
+    kinds: dict[tuple[str, ...], tuple[str | None, int]] = field(default_factory=dict)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "cvParam":
+            self.terms[attributes.get("accession", "")] = attributes
+        elif tag == "referenceableParamGroupRef":
+            self.terms.update(self.groups.get(attributes.get("ref", ""), {}))
+        elif tag == "binaryDataArray":
+            self.terms = {}
+            self.arrays.append(self.terms)
+        elif tag == "spectrum":
+            self.terms = self.spectrum_terms = {}
+            self.arrays = []
+        elif tag == "referenceableParamGroup":
+            self.terms = self.groups[attributes.get("id", "")] = {}
+        elif tag == "fileContent":
+            self.terms = self.file_terms
+        elif ":" in tag:
+            self.start(tag.rpartition(":")[2], attributes)
+
+    def end(self, tag: str) -> None:
+        if tag == "cvParam":
+            return
+        if tag == "binaryDataArray":
+            self.terms = self.spectrum_terms
+        elif tag == "spectrum":
+            self._add_pixel()
+            self.terms = {}
+        elif tag in ("referenceableParamGroup", "fileContent"):
+            self.terms = {}
+        elif ":" in tag:
+            self.end(tag.rpartition(":")[2])
+
+    def _add_pixel(self) -> None:
+        if self.pixels >= self.enough:
+            return
+        if not self.pixels:
+            self.first_spectrum_terms = self.spectrum_terms
+        x = self._whole(self.spectrum_terms, _X, "x position", least=-(2**31), most=2**31)
+        y = self._whole(self.spectrum_terms, _Y, "y position", least=-(2**31), most=2**31)
+        found = {}
+        for terms in self.arrays:
+            accessions = tuple(terms)
+            role, encoding = self.kinds.get(accessions) or self._learn_kind(terms)
+            if role:
+                found[role] = self._locate(terms, role, encoding)
+        if len(found) < 2:
+            self._refuse("it needs one m/z array and one intensity array")
+        mz, intensity = found["m/z"], found["intensity"]
+        if mz[1] != intensity[1]:
+            self._refuse(f"it has {mz[1]} m/z values but {intensity[1]} intensities")
+        self.columns.extend((x, y, *mz, *intensity))
+        self.pixels += 1
+
+    def _locate(self, terms: _Terms, role: str, encoding: int) -> tuple[int, int, int, int]:
+        offset = self._whole(terms, _OFFSET, f"{role} offset")
+        length = self._whole(terms, _LENGTH, f"{role} array length", most=MAX_POINTS)
+        stored = self.encodings[encoding]
+        size = length * stored.dtype.itemsize
+        if stored.is_zlib:
+            size = self._whole(
+                terms, _ENCODED_LENGTH, f"{role} encoded length", most=16 * MAX_POINTS
+            )
+        return offset, length, size, encoding
+
+    def _learn_kind(self, terms: _Terms) -> tuple[str | None, int]:
+        """Work out an array's role and encoding, once for each way of declaring them."""
+        role = next((role for accession, role in _ROLES.items() if accession in terms), None)
+        if role is None:
+            return None, -1
+        for accession, term in terms.items():
+            if "compression" in term.get("name", "") and accession not in (_ZLIB, _UNCOMPRESSED):
+                self._refuse(f"{term['name']!r} is not supported; export with zlib or none")
+        length = self._whole(terms, _LENGTH, f"{role} array length")
+        encoding = Encoding(self._number_type(terms, role, length), _ZLIB in terms)
+        if encoding not in self.encodings:
+            self.encodings.append(encoding)
+        kind = role, self.encodings.index(encoding)
+        if length:
+            self.kinds[tuple(terms)] = kind
+        return kind
+
+    def _number_type(self, terms: _Terms, role: str, length: int) -> np.dtype:
+        declared = {np.dtype(_NUMBER_TYPES[name]) for name in terms if name in _NUMBER_TYPES}
+        for term in terms.values():
+            if (named := _TYPE_NAME.fullmatch(term.get("name", ""))) and named[0] != "8-bit float":
+                declared.add(np.dtype(f"<{named[2]}{int(named[1]) // 8}"))
+        if not declared:
+            self._refuse(f"its {role} array has no number type")
+        if not length:
+            return min(declared)
+        names = " and ".join(sorted(dtype.name for dtype in declared))
+        possible = declared
+        if _ENCODED_LENGTH in terms and _ZLIB not in terms:
+            size = self._whole(terms, _ENCODED_LENGTH, f"{role} encoded length")
+            possible = {dtype for dtype in declared if size in (0, length * dtype.itemsize)}
+            if not possible:
+                self._refuse(f"{length} {role} values of {names} cannot fill {size} bytes")
+        if len(possible) > 1:
+            self._refuse(f"its {role} array is declared as both {names}")
+        (dtype,) = possible
+        if len(declared) > 1:
+            self.warnings.append(
+                f"the {role} arrays are declared as both {names}; their size shows {dtype.name}"
+            )
+        return dtype
+
+    def _whole(
+        self, terms: _Terms, accession: str, what: str, least: int = 0, most: int = 2**60
+    ) -> int:
+        text = terms[accession].get("value", "") if accession in terms else ""
+        try:
+            number: float = int(text)
+        except ValueError:
+            # R writes large whole numbers with an exponent.
+            try:
+                number = float(text)
+            except ValueError:
+                self._refuse(f"its {what} is {repr(text) if text else 'missing'}, not a number")
+        if not least <= number <= most or number % 1:
+            self._refuse(f"its {what} is {text}, not a whole number from {least:,} to {most:,}")
+        return int(number)
+
+    def _refuse(self, reason: str) -> NoReturn:
+        x, y = (self.spectrum_terms.get(axis, {}).get("value", "?") for axis in (_X, _Y))
+        pixel = describe_pixel(self.pixels, x, y)
+        raise DamagedFileError(f"{self.path.name}, {pixel}: {reason}. Export the file again.")
+
+    def header(self) -> Header:
+        table = np.frombuffer(self.columns, np.int64).reshape(self.pixels, -1)
+        mz, intensity = ArrayIndex(*table[:, 2:6].T), ArrayIndex(*table[:, 6:].T)
+        if _CONTINUOUS in self.file_terms and len(np.unique(mz.offset[mz.length > 0])) > 1:
+            self.warnings.append(
+                "the header says continuous, but pixels have their own m/z arrays, which are used"
+            )
+
+        def digits(accession: str) -> str:
+            return re.sub(
+                "[^0-9a-f]", "", self.file_terms.get(accession, {}).get("value", "").lower()
+            )
+
+        checksums = ((name, digits(accession)) for accession, name in _CHECKSUMS.items())
+        flags = _representations(self.first_spectrum_terms) or _representations(self.file_terms)
+        return Header(
+            coordinates=table[:, :2],
+            mz=mz,
+            intensity=intensity,
+            encodings=self.encodings,
+            uuid=digits(_UUID),
+            checksum=next((checksum for checksum in checksums if checksum[1]), None),
+            representation=flags.pop() if len(flags) == 1 else None,
+            warnings=list(dict.fromkeys(self.warnings)),
+        )
+
+
+def _representations(terms: _Terms) -> set[str]:
+    """What the accessions say and what their names say: M2aia's disagree."""
+    claims = set()
+    for accession in terms.keys() & _REPRESENTATIONS.keys():
+        claims.add(_REPRESENTATIONS[accession])
+        name = terms[accession].get("name", "").lower()
+        claims.update(kind for kind in _REPRESENTATIONS.values() if kind in name)
+    return claims

@@ -1,0 +1,48 @@
+"""Pixel-by-pixel risks: the second and last pass over a cube."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gpu_thyro.compute.device import Device
+from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.imzml.cube import Cube
+from gpu_thyro.maldi.model import MaldiModel
+from gpu_thyro.maldi.processing.scan import Processed, Scanner
+from gpu_thyro.maldi.settings import Recipe
+from gpu_thyro.maldi.spectra import Features, starts_of
+from gpu_thyro.modality.protocol import Progress
+
+
+def pixel_risks(
+    imzml: Path,
+    extract: CubeExtract,
+    recipe: Recipe,
+    models: Sequence[MaldiModel],
+    device: Device,
+    progress: Progress,
+) -> tuple[np.ndarray, str]:
+    """The risk of each pixel in the cube's region, NaN for a no-call; and the device used."""
+    region, is_usable = extract.arrays["region"], extract.arrays["tic"] > 0
+    risks = np.full(len(region), np.nan)
+    models = [model for model in models if not model.refusal(extract)]
+    if not models:
+        return risks, "cpu"
+
+    windows = [(own.mz, own.lower, own.upper) for own in (model.selected for model in models)]
+    wanted = Features(*map(np.concatenate, zip(*windows, strict=True)))
+    borders = starts_of([len(model.selected) for model in models])[1:-1]
+    rescalings = [model.frame.rescaling(extract) for model in models]
+
+    def score(chunk: Processed) -> np.ndarray:
+        parts = np.split(chunk.features(wanted), borders, axis=1)
+        per_model = zip(models, parts, rescalings, strict=True)
+        return np.mean([model.risk.row_risks(x * scale) for model, x, scale in per_model], axis=0)
+
+    scanner = Scanner(Cube(imzml), recipe, extract.is_centroid, device)
+    for chunk, chunk_risks in scanner.scan(region[is_usable], score):
+        places = np.searchsorted(region, chunk)
+        risks[places] = chunk_risks
+        progress((places[-1] + 1) / len(region))
+    return risks, scanner.device_used

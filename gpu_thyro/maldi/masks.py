@@ -1,0 +1,66 @@
+"""A cube's region of interest: a table of x and y, or a picture that is non-black inside it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from gpu_thyro.errors import DamagedFileError, InputError
+from gpu_thyro.study.table import read_table
+
+_PICTURE_SUFFIXES = {".png", ".tif", ".tiff", ".bmp"}
+
+
+def pixels_inside(mask: Path, coordinates: np.ndarray) -> np.ndarray:
+    """The indices of the cube's pixels that the mask selects."""
+    read = _from_picture if mask.suffix.lower() in _PICTURE_SUFFIXES else _from_table
+    inside = np.flatnonzero(read(mask, coordinates))
+    if not len(inside):
+        raise DamagedFileError(f"The mask {mask.name} selects none of the cube's pixels.")
+    return inside
+
+
+def _from_table(mask: Path, coordinates: np.ndarray) -> np.ndarray:
+    try:
+        table = read_table(mask, ("x", "y"))
+        columns = [table.require(axis, "a mask") for axis in "xy"]
+    except InputError as error:
+        raise DamagedFileError(str(error)) from None
+    others = [column for column in table.columns if column not in columns]
+    if any({row.cells[column] for row in table.rows} == {"0", "1"} for column in others):
+        raise DamagedFileError(
+            f"The mask {mask.name} has a column of 0 and 1. List only the pixels inside the region."
+        )
+    listed = np.empty((len(table.rows), 2), np.int64)
+    for place, row in enumerate(table.rows):
+        x, y = (row.cells[column] for column in columns)
+        try:
+            listed[place] = [int(text.removesuffix(".0").removesuffix(",0")) for text in (x, y)]
+        except (ValueError, OverflowError):
+            raise DamagedFileError(
+                f"The mask {mask.name}, row {row.number}: x={x!r}, y={y!r} is no pixel position. "
+                "Use the whole numbers of the imzML file."
+            ) from None
+    return pd.MultiIndex.from_arrays(coordinates.T).isin(pd.MultiIndex.from_arrays(listed.T))
+
+
+def _from_picture(mask: Path, coordinates: np.ndarray) -> np.ndarray:
+    """The picture spans either the cube's own pixels, or the image from position (1, 1)."""
+    lowest, highest = coordinates.min(axis=0), coordinates.max(axis=0)
+    origins = {
+        tuple((highest - origin + 1).tolist()): origin for origin in (lowest, np.minimum(lowest, 1))
+    }
+    try:
+        with Image.open(mask) as picture:
+            if picture.size not in origins:
+                sizes = " or ".join(f"{width} x {height}" for width, height in origins)
+                raise DamagedFileError(
+                    f"The mask {mask.name} is {picture.width} x {picture.height} pixels. "
+                    f"To fit its cube it must be {sizes}."
+                )
+            colours = np.asarray(picture.convert("RGBA"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise DamagedFileError(f"The mask {mask.name} cannot be read ({error}).") from None
+    x, y = (coordinates - origins[picture.size]).T
+    return colours[y, x, :3].any(axis=1) & (colours[y, x, 3] > 0)

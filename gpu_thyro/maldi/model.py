@@ -1,0 +1,116 @@
+"""A fitted MALDI model: frozen m/z features, the cubes that they can read, and a classifier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_thyro.learn.classifier import RiskModel
+from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.processing.resampling import read_features
+from gpu_thyro.maldi.quality import Drift, mass_drift
+from gpu_thyro.maldi.spectra import Features
+from gpu_thyro.modality.protocol import Record, Risk
+
+_MIN_PROFILE_COVERAGE = 0.95
+# A peak list ends at its last peak, not where the instrument stopped.
+_MIN_CENTROID_COVERAGE = 0.8
+
+
+def lack_of_signal(cube: CubeExtract, min_clear_peaks: int) -> str | None:
+    if not cube.usable_pixels:
+        return "no usable signal: every pixel is empty, flat or not a number"
+    if cube.clear_peaks < min_clear_peaks:
+        return f"no usable signal: {cube.clear_peaks} peaks stand clear of the noise"
+    return None
+
+
+def covered(cube: CubeExtract, mz: np.ndarray, tolerance: float) -> np.ndarray:
+    lowest, highest = cube.mass_range
+    return (mz >= lowest * (1 - tolerance)) & (mz <= highest * (1 + tolerance))
+
+
+@dataclass(frozen=True)
+class PeakFrame:
+    """The training cohort's bins, frozen. Reading a cube against them involves no other cube."""
+
+    features: Features
+    frequency: np.ndarray
+    mean_height: np.ndarray
+    span: np.ndarray
+    """The m/z range that the training cubes share."""
+    tolerance: float
+    is_centroid: bool
+
+    def drift(self, cube: CubeExtract) -> Drift:
+        return mass_drift(cube.mean_peaks, self.features.mz, self.mean_height, self.tolerance)
+
+    def rescaling(self, cube: CubeExtract) -> float:
+        """What normalises a cube over `span`: ions outside it would dilute every feature."""
+        lowest, highest = cube.mass_range
+        if self.is_centroid or (lowest >= self.span[0] and highest <= self.span[1]):
+            return 1.0
+        mz, values = cube.mean[0]
+        inside = (mz >= self.span[0]) & (mz <= self.span[1])
+        within = np.trapezoid(values[inside], mz[inside])
+        return float(np.trapezoid(values, mz) / within) if within > 0 else 1.0
+
+    def read(self, cube: CubeExtract, features: Features) -> np.ndarray:
+        """The cube's rows by `features`."""
+        matrix = read_features(
+            cube.rows, cube.row_peaks, features, interpolate=not cube.is_centroid
+        )
+        return matrix * self.rescaling(cube)
+
+
+@dataclass(frozen=True)
+class MaldiModel:
+    frame: PeakFrame
+    min_clear_peaks: int
+    risk: RiskModel
+
+    @property
+    def selected(self) -> Features:
+        return self.frame.features.take(self.risk.columns)
+
+    def refusal(self, cube: CubeExtract) -> str | None:
+        """Why this cube cannot be called, if it cannot."""
+        frame = self.frame
+        if reason := lack_of_signal(cube, self.min_clear_peaks):
+            return reason
+        if cube.is_centroid != frame.is_centroid:
+            kinds = ("profile", "centroid")
+            return (
+                f"the cube holds {kinds[cube.is_centroid]} spectra, "
+                f"and the model was trained on {kinds[frame.is_centroid]} spectra"
+            )
+        is_covered = covered(cube, frame.features.mz, frame.tolerance)
+        if frame.is_centroid:
+            covers = is_covered.mean() >= _MIN_CENTROID_COVERAGE
+        else:
+            covers = (
+                is_covered.mean() >= _MIN_PROFILE_COVERAGE and is_covered[self.risk.columns].all()
+            )
+        if not covers:
+            lowest, highest = cube.mass_range
+            return (
+                f"the cube spans m/z {lowest:.0f} to {highest:.0f}, which does not cover the "
+                f"model's masses ({frame.features.mz[0]:.0f} to {frame.features.mz[-1]:.0f})"
+            )
+        if (drift := frame.drift(cube)).defeats_matching:
+            return (
+                f"the masses have drifted by {drift.ppm:+.0f} ppm, beyond the model's tolerance "
+                f"of {frame.tolerance * 1e6:.0f} ppm; recalibrate the cube"
+            )
+        return None
+
+    def assess(self, record: Record) -> Risk:
+        """One risk from every cube of the sample that can be called."""
+        cubes = [CubeExtract(arrays) for arrays in record]
+        refusals = [self.refusal(cube) for cube in cubes]
+        callable_cubes = [cube for cube, reason in zip(cubes, refusals, strict=True) if not reason]
+        reasons = "; ".join(dict.fromkeys(filter(None, refusals)))
+        if not callable_cubes:
+            return Risk.no_call(reasons)
+        rows = np.concatenate([self.frame.read(cube, self.selected) for cube in callable_cubes])
+        note = f"scored from {len(callable_cubes)} of {len(cubes)} cubes ({reasons})"
+        return Risk(self.risk.sample_risk(rows), note if reasons else "")

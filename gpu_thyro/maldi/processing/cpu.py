@@ -1,0 +1,87 @@
+"""A chunk of pixels, processed on the CPU."""
+
+import numpy as np
+
+from gpu_thyro.maldi.processing import loops, resampling
+from gpu_thyro.maldi.processing.savitzky_golay import smoothing_weights
+from gpu_thyro.maldi.settings import Recipe
+from gpu_thyro.maldi.spectra import Features, Spectra, starts_of
+
+
+def profile_peaks(spectra: Spectra, recipe: Recipe) -> Spectra:
+    """The local maxima of processed spectra that stand above the MAD noise."""
+    return Spectra(
+        *loops.pick_peaks(
+            spectra.intensity,
+            spectra.starts,
+            spectra.mz,
+            spectra.mz_starts,
+            recipe.peak_half_window_points,
+            recipe.signal_to_noise,
+            int(spectra.lengths.max(initial=0)),
+        )
+    )
+
+
+def centroid_peaks(spectra: Spectra) -> Spectra:
+    """The instrument has picked these already, so every one above zero counts."""
+    present = spectra.intensity > 0
+    counts = np.bincount(spectra.row_of_point[present], minlength=len(spectra))
+    return Spectra(spectra.mz_of_point[present], spectra.intensity[present], starts_of(counts))
+
+
+def _as_float32(intensity: np.ndarray) -> np.ndarray:
+    # A value beyond float32 becomes infinite, and its pixel is then reported as invalid.
+    with np.errstate(over="ignore"):
+        return intensity.astype(np.float32, copy=False)
+
+
+class CpuProfiles:
+    """Smoothed, baseline-corrected and normalised spectra. Overwrites `raw`."""
+
+    def __init__(self, raw: Spectra, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._spectra = Spectra(raw.mz, _as_float32(raw.intensity), raw.starts)
+        self.tic = loops.correct_and_normalise(
+            self._spectra.intensity,
+            raw.starts,
+            raw.mz,
+            raw.mz_starts,
+            smoothing_weights(recipe.smoothing_half_window_points, recipe.smoothing_degree),
+            recipe.baseline_half_window_points,
+            recipe.order == "baseline,smooth",
+            int(raw.lengths.max(initial=0)),
+        )
+
+    def spectra(self) -> Spectra:
+        return self._spectra
+
+    def peaks(self) -> Spectra:
+        return profile_peaks(self._spectra, self._recipe)
+
+    def sum_onto(self, axis: np.ndarray) -> np.ndarray:
+        return resampling.sum_onto(self._spectra, self.tic > 0, axis)
+
+    def features(self, features: Features) -> np.ndarray:
+        return resampling.read_features(self._spectra, self.peaks(), features, interpolate=True)
+
+
+class Centroids:
+    """Peak lists, scaled to a sum of one and otherwise untouched. Too small to need a GPU."""
+
+    def __init__(self, raw: Spectra) -> None:
+        values, rows = _as_float32(raw.intensity), raw.row_of_point
+        counted = np.where(np.isfinite(values), np.maximum(values, 0), np.nan)
+        self.tic = np.bincount(rows, counted, len(raw)).astype(np.float64)
+        normalised = np.zeros_like(values)
+        np.divide(counted, self.tic[rows], out=normalised, where=self.tic[rows] > 0)
+        self._spectra = Spectra(raw.mz, normalised, raw.starts)
+
+    def spectra(self) -> Spectra:
+        return self._spectra
+
+    def peaks(self) -> Spectra:
+        return centroid_peaks(self._spectra)
+
+    def features(self, features: Features) -> np.ndarray:
+        return resampling.read_features(self._spectra, self.peaks(), features, interpolate=False)

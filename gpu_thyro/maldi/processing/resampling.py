@@ -1,0 +1,132 @@
+"""The CPU's loops that read processed spectra at other m/z values: means and features."""
+
+import numpy as np
+
+from gpu_thyro.maldi.processing.median import compiled
+from gpu_thyro.maldi.spectra import Features, Spectra
+
+
+def read_features(
+    spectra: Spectra, peaks: Spectra, features: Features, *, interpolate: bool
+) -> np.ndarray:
+    """Rows by features: the tallest peak that a feature claims, or else the spectrum at its m/z.
+
+    Centroids have nothing between their peaks, so without `interpolate` an absent peak is zero.
+    """
+    shape = len(spectra), len(features)
+    matrix = interpolate_at(spectra, features.mz) if interpolate else np.zeros(shape)
+    _claim_peaks(
+        peaks.mz_of_point, peaks.intensity, peaks.starts, features.lower, features.upper, matrix
+    )
+    return matrix
+
+
+def interpolate_at(spectra: Spectra, mz: np.ndarray) -> np.ndarray:
+    """Rows by m/z values, linearly interpolated, and zero beyond a row's axis."""
+    matrix = np.zeros((len(spectra), len(mz)))
+    _interpolate_rows(spectra.intensity, spectra.starts, spectra.mz, spectra.mz_starts, mz, matrix)
+    return matrix
+
+
+def sum_onto(spectra: Spectra, usable: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """Two rows: the usable spectra's sum at each point of `axis`, and how many reach that point."""
+    totals = np.zeros((2, len(axis)))
+    if spectra.all_on(axis):
+        _sum_aligned(spectra.intensity.reshape(len(spectra), len(axis)), totals[0])
+        totals[1] = usable.sum()
+    else:
+        _sum_interpolated(
+            spectra.intensity, spectra.starts, spectra.mz, spectra.mz_starts, usable, axis, totals
+        )
+    return totals
+
+
+@compiled
+def _between(values: np.ndarray, mz: np.ndarray, right: int, target: float) -> float:
+    """`right` is the first point at or above `target`."""
+    if mz[right] == target:
+        return float(values[right])
+    low, high = np.float64(values[right - 1]), np.float64(values[right])
+    return low + (high - low) * ((target - mz[right - 1]) / (mz[right] - mz[right - 1]))
+
+
+@compiled
+def _first_at_or_above(ascending: np.ndarray, target: float) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        if ascending[middle] < target:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
+def _interpolate_rows(
+    values: np.ndarray,
+    starts: np.ndarray,
+    mz: np.ndarray,
+    mz_starts: np.ndarray,
+    targets: np.ndarray,
+    matrix: np.ndarray,
+) -> None:
+    for row in range(len(matrix)):
+        spectrum = values[starts[row] : starts[row + 1]]
+        axis = mz[mz_starts[row] : mz_starts[row] + len(spectrum)]
+        for column, target in enumerate(targets):
+            if len(axis) and axis[0] <= target <= axis[-1]:
+                right = _first_at_or_above(axis, target)
+                matrix[row, column] = _between(spectrum, axis, right, target)
+
+
+@compiled
+def _claim_peaks(
+    peak_mz: np.ndarray,
+    heights: np.ndarray,
+    starts: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    matrix: np.ndarray,
+) -> None:
+    for row in range(len(matrix)):
+        own = peak_mz[starts[row] : starts[row + 1]]
+        for column in range(len(lower)):
+            peak, tallest = _first_at_or_above(own, lower[column]), 0.0
+            while peak < len(own) and own[peak] < upper[column]:
+                tallest = max(tallest, heights[starts[row] + peak])
+                peak += 1
+            if tallest:
+                matrix[row, column] = tallest
+
+
+@compiled
+def _sum_aligned(rows: np.ndarray, total: np.ndarray) -> None:
+    for row in range(len(rows)):
+        spectrum = rows[row]
+        for i in range(len(total)):
+            total[i] += spectrum[i]
+
+
+@compiled
+def _sum_interpolated(
+    values: np.ndarray,
+    starts: np.ndarray,
+    mz: np.ndarray,
+    mz_starts: np.ndarray,
+    usable: np.ndarray,
+    axis: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    for row in range(len(usable)):
+        if not usable[row]:
+            continue
+        spectrum = values[starts[row] : starts[row + 1]]
+        own = mz[mz_starts[row] : mz_starts[row] + len(spectrum)]
+        right = 0
+        for point, target in enumerate(axis):
+            if own[0] <= target <= own[-1]:
+                while own[right] < target:
+                    right += 1
+                totals[0, point] += _between(spectrum, own, right, target)
+                totals[1, point] += 1

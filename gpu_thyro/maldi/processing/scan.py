@@ -1,0 +1,97 @@
+"""One pass over a cube in bounded memory: read a chunk, process it, keep only a summary."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol, TypeVar, runtime_checkable
+
+import numpy as np
+
+from gpu_thyro.compute.cuda import current_gpu
+from gpu_thyro.compute.device import Device, DeviceKind
+from gpu_thyro.compute.threads import map_ahead
+from gpu_thyro.maldi.imzml.cube import Cube
+from gpu_thyro.maldi.processing.cpu import Centroids, CpuProfiles
+from gpu_thyro.maldi.processing.cuda import CudaProfiles
+from gpu_thyro.maldi.settings import Recipe
+from gpu_thyro.maldi.spectra import Features, Spectra
+
+Summary = TypeVar("Summary")
+
+# Fixed, so that the number of threads cannot change the order in which a mean is added up.
+CPU_CHUNK_POINTS = 1 << 20
+# Beyond this a chunk gains no speed, and pins more of the host's memory.
+_GPU_CHUNK_POINTS = 1 << 24
+# The most that a point can need on the card: raw, two working copies, its m/z, and its peak.
+_GPU_BYTES_PER_POINT = 8 + 2 * 4 + 8 + 8
+_GPU_SHARE = 0.5
+_GPU_READERS = 3
+
+
+class Processed(Protocol):
+    """A chunk of processed pixels, on whichever device holds it."""
+
+    tic: np.ndarray
+    """Each pixel's normalising divisor: 0 with no signal, NaN with values that are not finite."""
+
+    def spectra(self) -> Spectra: ...
+
+    def peaks(self) -> Spectra: ...
+
+    def features(self, features: Features) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Profiles(Processed, Protocol):
+    def sum_onto(self, axis: np.ndarray) -> np.ndarray:
+        """Two rows: the usable spectra's sum on `axis`, and how many reach each point."""
+
+
+@dataclass(frozen=True)
+class Scanner:
+    cube: Cube
+    recipe: Recipe
+    is_centroid: bool
+    device: Device
+
+    @property
+    def device_used(self) -> DeviceKind:
+        return "cpu" if self.is_centroid else self.device.kind
+
+    def scan(
+        self, pixels: np.ndarray, summarise: Callable[[Processed], Summary]
+    ) -> Iterator[tuple[np.ndarray, Summary]]:
+        """Each chunk's pixels with its summary, in order. `summarise` may run on any thread."""
+        on_device = self._on_cuda if self.device_used == "cuda" else self._on_cpu
+        return on_device(pixels, summarise)
+
+    def _on_cpu(
+        self, pixels: np.ndarray, summarise: Callable[[Processed], Summary]
+    ) -> Iterator[tuple[np.ndarray, Summary]]:
+        def work(chunk: np.ndarray) -> tuple[np.ndarray, Summary]:
+            raw = self.cube.read(chunk)
+            processed = Centroids(raw) if self.is_centroid else CpuProfiles(raw, self.recipe)
+            return chunk, summarise(processed)
+
+        threads = self.device.threads
+        chunks = self.cube.chunks(pixels, CPU_CHUNK_POINTS)
+        return map_ahead(work, chunks, threads=threads, ahead=2 * threads)
+
+    def _on_cuda(
+        self, pixels: np.ndarray, summarise: Callable[[Processed], Summary]
+    ) -> Iterator[tuple[np.ndarray, Summary]]:
+        """Threads read the next chunks into pinned buffers while the card works on this one."""
+        gpu = current_gpu()
+        fitting = int(gpu.free_bytes() * _GPU_SHARE) // _GPU_BYTES_PER_POINT
+        chunks = list(self.cube.chunks(pixels, min(fitting, _GPU_CHUNK_POINTS)))
+        lengths = self.cube.header.intensity.length
+        largest = max((int(lengths[chunk].sum()) for chunk in chunks), default=0)
+        size = max(largest, 1) * self.cube.intensity_dtype.itemsize
+        # One buffer more than the reads in flight, so none is refilled while it is uploaded.
+        buffers = [gpu.pinned_bytes(size) for _ in range(min(_GPU_READERS + 1, len(chunks)))]
+
+        def read(number: int) -> Spectra:
+            return self.cube.read(chunks[number], buffers[number % len(buffers)])
+
+        reads = map_ahead(read, range(len(chunks)), threads=_GPU_READERS, ahead=_GPU_READERS)
+        for chunk, raw in zip(chunks, reads, strict=True):
+            yield chunk, summarise(CudaProfiles(raw, self.recipe, gpu))

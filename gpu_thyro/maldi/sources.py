@@ -1,0 +1,85 @@
+"""Finding a cohort's cubes from its sheet, and checking their headers before any work."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_thyro.errors import DamagedFileError, InputError, listing
+from gpu_thyro.maldi.imzml.cube import Cube, find_ibd
+from gpu_thyro.maldi.imzml.representation import holds_centroids
+from gpu_thyro.maldi.masks import pixels_inside
+from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.modality.protocol import Findings, Source
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.table import Row, Table, is_missing
+
+_PIXELS_GLANCED_AT, _PIXELS_CHECKED = 20, 2000
+
+
+def mask_of(source: Source) -> Path | None:
+    _imzml, _ibd, *mask = source.paths
+    return mask[0] if mask else None
+
+
+def find_sources(settings: MaldiSettings, cohort: Cohort, problems: list[str]) -> list[Source]:
+    table = cohort.table
+    columns = {}
+    for key, name in (("file", settings.file), ("mask", settings.mask)):
+        try:
+            columns[key] = table.require(name, f"`{key}` in [maldi]") if name else None
+        except InputError as error:
+            problems += error.problems
+    file_column, mask_column = columns.get("file"), columns.get("mask")
+    if file_column is None:
+        return []
+
+    sources = []
+    for sample in cohort.samples:
+        for row in sample.rows:
+            imzml = _existing_path(table, row, file_column, problems)
+            mask = _existing_path(table, row, mask_column, problems) if mask_column else None
+            if imzml and imzml.suffix.lower() == ".ibd":
+                problems.append(
+                    f"{table.path}, row {row.number}: {row.cells[file_column]!r} is the binary "
+                    "half of a cube. Name its .imzML file."
+                )
+            elif imzml:
+                ibd = find_ibd(imzml)
+                paths = (imzml, ibd, mask) if mask else (imzml, ibd)
+                sources.append(Source(sample.name, row.cells[file_column], row.number, paths, ibd))
+    if all(is_missing(row.cells[file_column]) for row in table.rows):
+        problems.append(f"{table.path}: the column {file_column!r} names no files.")
+    return sources
+
+
+def _existing_path(table: Table, row: Row, column: str, problems: list[str]) -> Path | None:
+    cell = row.cells[column]
+    if is_missing(cell):
+        return None
+    try:
+        return table.existing_file(cell)
+    except InputError as error:
+        problems.append(f"{table.path}, row {row.number}, column {column!r}: {error}")
+        return None
+
+
+def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough: bool) -> Findings:
+    findings = Findings()
+    files_of_kind: dict[bool, list[str]] = {False: [], True: []}
+    for source in sources:
+        try:
+            cube = Cube(source.paths[0], _PIXELS_CHECKED if thorough else _PIXELS_GLANCED_AT)
+            is_centroid, doubts = holds_centroids(cube, settings.spectra)
+            if thorough and len(cube) < _PIXELS_CHECKED and (mask := mask_of(source)):
+                pixels_inside(mask, cube.coordinates)
+        except DamagedFileError as error:
+            findings.damaged[source] = str(error)
+            continue
+        files_of_kind[is_centroid].append(source.file)
+        findings.warnings += [f"{source.file}: {text}" for text in (*cube.header.warnings, *doubts)]
+    if all(files_of_kind.values()):
+        findings.conflicts.append(
+            f"Profile cubes ({listing(files_of_kind[False], most=3)}) and centroid cubes "
+            f"({listing(files_of_kind[True], most=3)}) cannot share a peak matrix. Export all one "
+            "way, or set `spectra` in [maldi] if some headers are wrong."
+        )
+    return findings

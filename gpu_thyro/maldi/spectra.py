@@ -1,0 +1,102 @@
+"""The two shapes that the MALDI steps pass around: a batch of spectra, and frozen m/z features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+def starts_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
+    """Where each row begins in a flat array, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Spectra or peak lists of any lengths, back to back in flat arrays.
+
+    `mz` is float64 and ascending within a row. Where every row has the same axis it holds that
+    axis once.
+    """
+
+    mz: np.ndarray
+    intensity: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[tuple[np.ndarray, np.ndarray]]) -> Self:
+        axes = [np.asarray(mz, np.float64) for mz, _ in rows]
+        if all(np.array_equal(axis, axes[0]) for axis in axes[1:]):
+            axes = axes[:1]
+        return cls(
+            np.concatenate([np.empty(0), *axes]),
+            np.concatenate([np.empty(0), *(values for _, values in rows)], dtype=np.float32),
+            starts_of([len(values) for _, values in rows]),
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], name: str) -> Self:
+        return cls(arrays[f"{name}_mz"], arrays[f"{name}_intensity"], arrays[f"{name}_starts"])
+
+    def to_arrays(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}_{part}": array for part, array in vars(self).items()}
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        span = slice(self.starts[row], self.starts[row + 1])
+        return self.mz[span] if self.has_own_axes else self.mz, self.intensity[span]
+
+    def rows(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [self[row] for row in range(len(self))]
+
+    @property
+    def has_own_axes(self) -> bool:
+        return len(self.mz) == len(self.intensity)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def mz_starts(self) -> np.ndarray:
+        """Where each row's axis begins in `mz`."""
+        return self.starts[:-1] if self.has_own_axes else np.zeros(len(self), np.int64)
+
+    @property
+    def row_of_point(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def mz_of_point(self) -> np.ndarray:
+        return self.mz if self.has_own_axes else np.tile(self.mz, len(self))
+
+    def all_on(self, axis: np.ndarray) -> bool:
+        return bool((self.lengths == len(axis)).all()) and np.array_equal(self.mz, axis)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Frozen m/z features. Each claims the peaks from `lower` up to, but not at, `upper`."""
+
+    mz: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @classmethod
+    def around(cls, mz: np.ndarray, tolerance: float) -> Self:
+        """Neighbours can be closer than the tolerance; a peak then goes to the nearer one."""
+        borders = np.concatenate([[-np.inf], (mz[:-1] + mz[1:]) / 2, [np.inf]])
+        return cls(
+            mz,
+            np.maximum(mz * (1 - tolerance), borders[:-1]),
+            np.minimum(mz * (1 + tolerance), borders[1:]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.mz)
+
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(self.mz[chosen], self.lower[chosen], self.upper[chosen])

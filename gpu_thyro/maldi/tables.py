@@ -1,0 +1,97 @@
+"""The tables in `maldi/`: features, quality control and selected peaks."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from gpu_thyro.maldi.cohort_matrix import cohort_matrix
+from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.model import MaldiModel, PeakFrame, lack_of_signal
+from gpu_thyro.maldi.quality import mass_drift
+from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.modality.protocol import Arrays, Results, SourceResult
+
+
+def features_and_qc(results: Results, settings: MaldiSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A cohort is described by its own bins, unless a model from elsewhere brings its features."""
+    records: dict[str, list[Arrays]] = defaultdict(list)
+    for result in results.sources:
+        records[result.source.sample].append(result.extract)
+    model: MaldiModel | None = results.locked
+    if model is None or results.fold_models:
+        bins, matrix = cohort_matrix(list(records.values()), settings)
+        mz, heights = bins.mz, bins.mean_height
+    else:
+        mz = model.frame.features.mz
+        matrix = np.array([_frozen_row(model.frame, record) for record in records.values()])
+    features = pd.DataFrame(matrix, columns=_distinct_names(mz))
+    features.insert(0, "sample", list(records))
+    if model:
+        mz, heights = model.frame.features.mz, model.frame.mean_height
+    qc = [_qc_row(result, settings, model, mz, heights) for result in results.sources]
+    return features, pd.DataFrame(qc)
+
+
+def _frozen_row(frame: PeakFrame, record: list[Arrays]) -> np.ndarray:
+    cubes = [cube for cube in map(CubeExtract, record) if cube.usable_pixels]
+    if not cubes:
+        return np.full(len(frame.features), np.nan)
+    return np.concatenate([frame.read(cube, frame.features) for cube in cubes]).mean(axis=0)
+
+
+def _distinct_names(mz: np.ndarray) -> list[str]:
+    namings = ([f"{value:.{digits}f}" for value in mz] for digits in count(4))
+    return next(names for names in namings if len(set(names)) == len(names))
+
+
+def _qc_row(
+    result: SourceResult,
+    settings: MaldiSettings,
+    model: MaldiModel | None,
+    reference_mz: np.ndarray,
+    reference_heights: np.ndarray,
+) -> dict[str, object]:
+    cube, tic = CubeExtract(result.extract), result.extract["tic"]
+    tolerance = settings.tolerance_ppm / 1e6
+    drift = mass_drift(cube.mean_peaks, reference_mz, reference_heights, tolerance)
+    flaw = model.refusal(cube) if model else lack_of_signal(cube, settings.min_clear_peaks)
+    return {
+        "sample": result.source.sample,
+        "file": result.source.file,
+        "pixels": int(result.extract["pixels"]),
+        "region_pixels": len(tic),
+        "usable_pixels": cube.usable_pixels,
+        "invalid_pixels": int(np.isnan(tic).sum()),
+        "peaks": int(result.extract["peaks"]),
+        "clear_peaks": cube.clear_peaks,
+        "median_tic": np.median(tic[tic > 0]) if cube.usable_pixels else np.nan,
+        "mz_min": cube.mass_range[0],
+        "mz_max": cube.mass_range[1],
+        "mass_drift_ppm": round(drift.ppm, 1),
+        "spectra": "centroid" if cube.is_centroid else "profile",
+        "flag": flaw or "",
+    }
+
+
+def selected_peaks(model: MaldiModel, fold_models: Sequence[MaldiModel]) -> pd.DataFrame:
+    selected = model.selected
+    table = pd.DataFrame(
+        {
+            "rank": np.arange(1, len(selected) + 1),
+            "mz": selected.mz,
+            "found_in_share": model.frame.frequency[model.risk.columns],
+        }
+    )
+    if fold_models:
+        # Each fold has bins of its own, so a peak is recognised by its window.
+        table["selected_in_share_of_folds"] = np.mean(
+            [
+                ((mz >= selected.lower) & (mz < selected.upper)).any(axis=0)
+                for mz in (fold.selected.mz[:, None] for fold in fold_models)
+            ],
+            axis=0,
+        )
+    return table

@@ -1,0 +1,1 @@
+"""What a modality provides to the workflow, and what it hands to the report."""

@@ -1,0 +1,51 @@
+"""The pieces of a modality's part of the report."""
+
+import io
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+# From Okabe and Ito's palette, which every common form of colour blindness can tell apart.
+NEGATIVE_COLOUR, POSITIVE_COLOUR, NEUTRAL_COLOUR = "#0072B2", "#D55E00", "#444444"
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    caption: str
+    table: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    caption: str
+    pictures: list[Picture]
+    legend: bytes | None = None
+
+
+Panel = Picture | Listing | Gallery
+
+
+def new_figure(width_inches: float, height_inches: float) -> Figure:
+    """A figure outside pyplot, which keeps global state and may want a screen."""
+    return Figure(figsize=(width_inches, height_inches), dpi=130, layout="constrained")
+
+
+def as_png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
+    return image.getvalue()
+
+
+def literal(text: str) -> str:
+    """Users' text, which Matplotlib would read as mathematics between dollar signs."""
+    return text.replace("$", r"\$")

@@ -1,0 +1,193 @@
+"""The contract between the workflow and a modality: extract, fit, apply, describe."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Protocol, Self
+
+import numpy as np
+
+from gpu_thyro.compute.device import Device
+from gpu_thyro.files import FileDigest
+from gpu_thyro.learn.folds import Split
+from gpu_thyro.learn.trainers import Trainer
+from gpu_thyro.modality.panels import Panel
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.labels import Classes
+from gpu_thyro.study.settings import AnySettings, Settings, ValidationSettings
+
+Arrays = Mapping[str, np.ndarray]
+"""A stored result. Text is held as arrays of strings."""
+
+Record = Sequence[Arrays]
+"""One sample's extracts, one per source."""
+
+Progress = Callable[[float], None]
+"""Told what share of a source is done."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One unit of extraction: a file that the sheet names, with the files that go with it."""
+
+    sample: str
+    file: str
+    """As the sheet spells it."""
+    row: int
+    paths: tuple[Path, ...]
+    """Everything that the result depends on. The first is the file itself."""
+    measurement: Path
+    """The one among `paths` that holds the measured values, and so identifies them."""
+
+
+@dataclass
+class Findings:
+    """What a look at the sources' headers showed."""
+
+    conflicts: list[str] = field(default_factory=list)
+    """Why the sources cannot be pooled. No obstacle to `predict`, which takes each alone."""
+    damaged: dict[Source, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    arrays: Arrays
+    device: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Risk:
+    probability: float
+    reason: str = ""
+
+    @classmethod
+    def no_call(cls, reason: str) -> Self:
+        return cls(math.nan, reason)
+
+
+class Model(Protocol):
+    """A fitted model: a frozen dataclass of plain arrays (see `learn.plain_arrays`)."""
+
+    def assess(self, record: Record) -> Risk: ...
+
+
+def pooled_risk(models: Sequence[Model], record: Record) -> Risk:
+    """The mean risk from those of `models` that make a call."""
+    risks = [model.assess(record) for model in models]
+    called = [risk for risk in risks if not math.isnan(risk.probability)]
+    if not called:
+        return (
+            risks[0] if risks else Risk.no_call("its fold had too few usable samples to train on")
+        )
+    return Risk(sum(risk.probability for risk in called) / len(called), called[0].reason)
+
+
+class Estimator(Protocol):
+    """Holds everything that is learned from other samples. Raises `CannotFitError`."""
+
+    @property
+    def model_(self) -> Model: ...
+
+    def fit(
+        self, records: Sequence[Record], outcomes: np.ndarray, patients: np.ndarray
+    ) -> Self: ...
+
+
+@dataclass(frozen=True)
+class SourceResult:
+    source: Source
+    outcome: int | None
+    extract: Arrays
+    applied: Arrays | None = None
+    summary: str = ""
+    """The sample's result in a few words, for captions."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """What there is to describe. After `extract` there are no classes and no models."""
+
+    sources: list[SourceResult]
+    classes: Classes | None = None
+    threshold: float = math.nan
+    locked: Any = None
+    fold_models: Sequence[Any] = ()
+    """Empty when the locked model came from another cohort."""
+
+
+class Modality(Protocol, Generic[AnySettings]):
+    name: str
+    title: str
+    version: int
+    """Part of every stored result's key. Raise it when a result's meaning changes."""
+    settings_type: type[AnySettings]
+    model_type: type[Any]
+    column_keys: frozenset[str]
+    """The settings that name the sheet's columns. A model does not store them."""
+    location_keys: frozenset[str]
+    """Those, and others that say how data are stored. `predict` takes the rest from the model."""
+
+    def sources(self, settings: AnySettings, cohort: Cohort, problems: list[str]) -> list[Source]:
+        """What the sheet names, adding its mistakes to `problems`."""
+
+    def inspect(self, sources: Sequence[Source], settings: AnySettings, thorough: bool) -> Findings:
+        """Look at headers only. `thorough` may take seconds, and a run does not need it."""
+
+    def extract_settings(self, settings: AnySettings, /) -> Settings:
+        """The settings that an extract depends on."""
+
+    def extract(
+        self,
+        source: Source,
+        settings: AnySettings,
+        device: Device,
+        digests: Mapping[Path, FileDigest],
+        progress: Progress,
+    ) -> Extraction:
+        """One source's small result, seeing no other sample. Raises `DamagedFileError`."""
+
+    def training_rows(self, records: Sequence[Record], settings: AnySettings) -> int:
+        """About how many rows a classifier would train on."""
+
+    def estimator(
+        self, settings: AnySettings, validation: ValidationSettings, trainer: Trainer
+    ) -> Estimator: ...
+
+    def paper_protocol(
+        self,
+        settings: AnySettings,
+        cohort: Sequence[Record],
+        training: np.ndarray,
+        outcomes: np.ndarray,
+        splits: Sequence[Split],
+    ) -> np.ndarray:
+        """Splits by training samples: the paper's held-out scores, and NaN elsewhere.
+
+        `training` indexes `cohort`; `outcomes` and `splits` index `training`.
+        """
+
+    def apply(
+        self,
+        source: Source,
+        extract: Arrays,
+        settings: AnySettings,
+        models: Sequence[Any],
+        classes: Classes,
+        device: Device,
+        progress: Progress,
+    ) -> tuple[Arrays, str]:
+        """What needs both a file and models, averaged over `models`; and the device used."""
+
+    def describe(self, results: Results, settings: AnySettings, folder: Path) -> list[Panel]:
+        """Write the modality's own tables and pictures, and return its part of the report."""
+
+    def simulate(
+        self, folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
+    ) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        """Write simulated files. Returns the sheet's columns and the study's table for them."""
+
+    def self_test(self, device: Device) -> float:
+        """The largest relative difference from a reference, on simulated input."""

@@ -1,0 +1,32 @@
+"""The ROC figure."""
+
+from typing import Any
+
+import pandas as pd
+from sklearn.metrics import roc_curve
+
+from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, literal, new_figure
+from gpu_thyro.report.wording import SET_TITLES, interval
+
+_STYLES = {"cv": ("#000000", "-"), "validation": ("#009E73", "--"), "new": ("#009E73", "-")}
+
+
+def roc_png(judged: pd.DataFrame, metrics: dict[str, Any]) -> bytes | None:
+    """A curve per set, with a dot at the threshold. None if no set has both classes."""
+    called = judged.dropna(subset="probability")
+    sets = [(name, rows) for name, rows in called.groupby("set") if rows["label"].nunique() == 2]
+    if not sets:
+        return None
+    figure = new_figure(4.4, 4.9)
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
+    for name, rows in sets:
+        own, (colour, dashes) = metrics[name], _STYLES[name]
+        false_alarms, hits, _ = roc_curve(rows["label"] == metrics["positive"], rows["probability"])
+        label = f"{SET_TITLES[name]}: AUC {interval(own['auc'])}"
+        axes.plot(false_alarms, hits, color=colour, linestyle=dashes, label=label)
+        axes.plot(1 - own["specificity"]["estimate"], own["sensitivity"]["estimate"], "o", c=colour)
+    axes.set(xlabel="1 - specificity", ylabel=f"Sensitivity for {literal(metrics['positive'])}")
+    axes.set_aspect("equal")
+    figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+    return as_png(figure)

@@ -1,0 +1,1 @@
+"""Intervals, ROC curves and diagnostic accuracy: pure functions."""

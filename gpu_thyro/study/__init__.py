@@ -1,0 +1,1 @@
+"""The study file, the cohort, and the one table reader."""

@@ -1,0 +1,1 @@
+"""The product's verbs: check, extract, run, predict, demo and doctor."""

@@ -1,0 +1,76 @@
+"""`demo`: simulate a cohort with every modality, and run it."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpu_thyro.files import write_csv
+from gpu_thyro.workflow.job import Outcome
+from gpu_thyro.workflow.listener import Listener
+from gpu_thyro.workflow.modalities import MODALITIES
+from gpu_thyro.workflow.output import open_output
+from gpu_thyro.workflow.run import run
+
+_TRAINING, _VALIDATION = 40, 16
+_STUDY = "simulated.toml"
+
+
+def demo(
+    out: str | PathLike[str] = "demo",
+    *,
+    device: str = "auto",
+    ray: str = "auto",
+    trainer: str = "auto",
+    workers: int | None = None,
+    listener: Listener | None = None,
+) -> Outcome:
+    """Write a simulated cohort to `out/simulated`, unless it is there, and run it into `out`."""
+    listener = listener or Listener()
+    folder = Path(out).absolute() / "simulated"
+    with open_output(folder, "demo") as output:
+        if not output.is_whole():
+            listener.stage("Simulating a cohort", 1)
+            simulate_study(output.draft, _TRAINING, _VALIDATION)
+            output.publish()
+            listener.progress(1)
+    return run(
+        folder / _STUDY,
+        out,
+        device=device,
+        ray=ray,
+        trainer=trainer,
+        workers=workers,
+        listener=listener,
+    )
+
+
+def simulate_study(folder: Path, training: int, validation: int, seed: int = 0) -> Path:
+    """Two nodules in five are malignant. Returns the study file's path."""
+    count = training + validation
+    samples = [f"simulated-{number + 1:02}" for number in range(count)]
+    outcomes = np.arange(count) % 5 % 2
+    sheet = {
+        "sample": samples,
+        "patient": samples,
+        "label": [("benign", "malignant")[outcome] for outcome in outcomes],
+        "split": ["train"] * training + ["validation"] * validation,
+    }
+    lines = [
+        "# A simulated cohort: no patient's data is in it.",
+        "[cohort]",
+        'sheet = "cohort.csv"',
+    ]
+    for name, modality in MODALITIES.items():
+        columns, table = modality.simulate(folder, samples, outcomes, seed)
+        sheet |= columns
+        lines += [
+            "",
+            f"[{name}]",
+            *(f"{key} = {json.dumps(value)}" for key, value in table.items()),
+        ]
+    write_csv(folder / "cohort.csv", pd.DataFrame(sheet))
+    (folder / _STUDY).write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder / _STUDY

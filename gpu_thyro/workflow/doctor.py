@@ -1,0 +1,58 @@
+"""`doctor`: which devices and libraries work on this machine."""
+
+import platform
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from gpu_thyro import __version__
+from gpu_thyro.compute.device import Device, DeviceKind, probe_cuda, usable_cores
+from gpu_thyro.errors import counted
+from gpu_thyro.learn.trainers import cuml_disagreement
+from gpu_thyro.workflow.job import installed_versions
+from gpu_thyro.workflow.modalities import MODALITIES
+
+_FEATURE_TOLERANCE = 1e-5
+# Both solvers stop within 1e-3 of the optimum, at different places.
+_DECISION_TOLERANCE = 2e-2
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    detail: str
+    passed: bool | None = None
+    """None where nothing was tested."""
+
+
+def doctor() -> list[Finding]:
+    """Versions, devices, and self-tests: the CPU against SciPy, and CUDA against the CPU."""
+    probe = probe_cuda()
+    gpus = (
+        f"{counted(probe.gpus, 'GPU')}: {probe.detail}" if probe.gpus else f"none: {probe.detail}"
+    )
+    findings = [
+        Finding("gpu_thyro", __version__),
+        Finding("python", platform.python_version()),
+        *(Finding(name, version) for name, version in installed_versions().items()),
+        Finding("CPU", counted(usable_cores(), "core")),
+        Finding("CUDA", gpus),
+    ]
+    comparisons: dict[DeviceKind, str] = {"cpu": "CPU against SciPy", "cuda": "CUDA against CPU"}
+    for modality in MODALITIES.values():
+        for kind, comparison in comparisons.items():
+            subject = f"{modality.title}, {comparison}"
+            if kind == "cuda" and not probe.gpus:
+                findings.append(Finding(subject, "not run: no GPU"))
+            else:
+                difference = modality.self_test(Device(kind, usable_cores()))
+                findings.append(_judged(subject, difference, _FEATURE_TOLERANCE))
+    if probe.gpus and find_spec("cuml"):
+        findings.append(
+            _judged("cuML against scikit-learn", cuml_disagreement(), _DECISION_TOLERANCE)
+        )
+    return findings
+
+
+def _judged(subject: str, difference: float, tolerance: float) -> Finding:
+    detail = f"largest difference {difference:.1e}, allowed {tolerance:.0e}"
+    return Finding(subject, detail, passed=difference <= tolerance)

@@ -1,0 +1,177 @@
+"""One command's work in progress: its workers, its stored results and its record."""
+
+import platform
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpu_thyro import __version__
+from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.engine.hashes import HashMemory
+from gpu_thyro.engine.placement import Placement, place_work
+from gpu_thyro.engine.store import ResultStore, Stored
+from gpu_thyro.engine.workers import Failure, Task
+from gpu_thyro.files import write_csv, write_json
+from gpu_thyro.study.cohort import Exclusion
+from gpu_thyro.workflow.listener import Listener
+from gpu_thyro.workflow.output import OutputFolder, open_output
+from gpu_thyro.workflow.prepare import Prepared
+
+LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "ray")
+_FILES = ("report.html", "run.json", "folds.csv", "excluded.csv", "model/model.json")
+_MODALITY_FILES = ("features.csv", "predictions.csv", "metrics.json", "qc.csv")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command left behind."""
+
+    out: Path
+    report: Path | None
+    metrics: dict[str, dict[str, Any]]
+    """Each modality's `metrics.json`."""
+    failed: list[Exclusion]
+    """The files that could not be used."""
+    warnings: list[str]
+
+
+class Job:
+    def __init__(
+        self, prepared: Prepared, output: OutputFolder, placement: Placement, listener: Listener
+    ) -> None:
+        self.prepared, self.output, self.placement = prepared, output, placement
+        self.listener = listener
+        self.store = ResultStore(output.own / "results")
+        self.hashes = HashMemory(output.own / "hashes")
+        self.excluded = list(prepared.cohort.left_out)
+        self.failed: list[Exclusion] = []
+        self.warnings: list[str] = []
+        self.inputs: list[dict[str, str]] = []
+        self._stages: list[dict[str, Any]] = []
+        self._keys_in_use: set[str] = set()
+        self._started, self._clock = datetime.now(UTC), time.perf_counter()
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+            self.listener.warning(text)
+
+    def fail(self, exclusion: Exclusion) -> None:
+        self.failed.append(exclusion)
+        self.excluded.append(exclusion)
+
+    def stage(
+        self,
+        name: str,
+        title: str,
+        items: Sequence[Stored | Task[Stored | Failure]],
+        device: DeviceKind,
+        *,
+        sizes: Sequence[int] | None = None,
+    ) -> list[Stored | Failure]:
+        """Run the items that are not stored yet. With `sizes` they are files, largest first."""
+        started = time.perf_counter()
+        results: dict[int, Stored | Failure] = {}
+        tasks = []
+        for place, item in enumerate(items):
+            if isinstance(item, Stored):
+                results[place] = item
+            else:
+                tasks.append((place, item))
+        if sizes:
+            tasks.sort(key=lambda task: -sizes[task[0]])
+        self.listener.stage(title, len(items))
+        self.listener.progress(len(results))
+        for number, result in self.placement.workers.map(
+            [task for _, task in tasks],
+            device,
+            lambda _, share: self.listener.progress(len(results) + share),
+            threaded=sizes is not None,
+        ):
+            results[tasks[number][0]] = result
+            self.listener.progress(len(results))
+
+        stored = [result for result in results.values() if isinstance(result, Stored)]
+        self._keys_in_use.update(result.key for result in stored)
+        self._stages.append(
+            {
+                "stage": name,
+                "items": len(items),
+                "reused": len(items) - len(tasks),
+                "device": "+".join(sorted({result.notes["device"] for result in stored})),
+                "library": "+".join(sorted({result.notes["library"] for result in stored})),
+                "seconds": round(time.perf_counter() - started, 3),
+            }
+        )
+        return [results[place] for place in range(len(items))]
+
+    def record(self) -> dict[str, Any]:
+        """The content of `run.json`."""
+        study, device = self.prepared.study, self.placement.device
+        tables = {"cohort": study.cohort, "validation": study.validation} | {
+            part.modality.name: part.settings for part in self.prepared.parts
+        }
+        return {
+            "command": self.output.command,
+            "study": study.path.name,
+            "started": self._started.isoformat(timespec="seconds"),
+            "seconds": round(time.perf_counter() - self._clock, 3),
+            "seed": study.validation.seed,
+            "device": device.kind,
+            "device_reason": device.reason,
+            "ray": self.placement.ray,
+            "versions": {"gpu_thyro": __version__, "python": platform.python_version()}
+            | installed_versions(),
+            "settings": {name: table.model_dump(mode="json") for name, table in tables.items()},
+            "stages": self._stages,
+            "warnings": self.warnings,
+            "inputs": self.inputs,
+        }
+
+    def finish(self, metrics: dict[str, dict[str, Any]]) -> Outcome:
+        draft, out = self.output.draft, self.output.path
+        columns = ["sample", "modality", "file", "reason"]
+        write_csv(
+            draft / "excluded.csv", pd.DataFrame(map(astuple, self.excluded), columns=columns)
+        )
+        write_json(draft / "run.json", self.record())
+        report = out / "report.html" if (draft / "report.html").exists() else None
+        self.output.publish()
+        self.store.keep_only(self._keys_in_use)
+        return Outcome(out, report, metrics, self.failed, self.warnings)
+
+
+def installed_versions() -> dict[str, str]:
+    """The libraries that a result can depend on. CUDA builds carry their version in their name."""
+    found = {package.name.lower(): package.version for package in metadata.distributions()}
+    gpu_builds = sorted(name for name in found if name.startswith(("cupy", "cuml", "cucim")))
+    return {name: found[name] for name in (*LIBRARIES, *gpu_builds) if name in found}
+
+
+@contextmanager
+def start_job(
+    command: str,
+    prepared: Prepared,
+    out: Path,
+    device: str,
+    ray: str,
+    workers: int | None,
+    listener: Listener | None,
+) -> Iterator[Job]:
+    with place_work(device, ray, workers) as placement, open_output(out, command) as output:
+        names = [part.modality.name for part in prepared.parts]
+        output.refuse_foreign(
+            [*_FILES, *(f"{n}/{file}" for n in names for file in _MODALITY_FILES)]
+        )
+        job = Job(prepared, output, placement, listener or Listener())
+        job.listener.note(f"Device: {placement.device.kind} ({placement.device.reason}).")
+        for warning in prepared.warnings:
+            job.warn(warning)
+        yield job

@@ -1,0 +1,10 @@
+"""The list of modalities. A new one is a folder, and a line here."""
+
+from typing import Any
+
+from gpu_thyro.maldi.modality import Maldi
+from gpu_thyro.modality.protocol import Modality
+
+_ALL: list[Modality[Any]] = [Maldi()]
+
+MODALITIES = {modality.name: modality for modality in _ALL}

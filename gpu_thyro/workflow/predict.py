@@ -1,0 +1,71 @@
+"""`predict`: score a new cohort with locked models."""
+
+from os import PathLike
+from pathlib import Path
+
+from gpu_thyro.errors import InputError, counted
+from gpu_thyro.learn.model_folder import ModelFolder, load_models
+from gpu_thyro.learn.plain_arrays import from_arrays
+from gpu_thyro.report.page import Section
+from gpu_thyro.workflow.file_passes import Fitted, extract_files, measurement_hash
+from gpu_thyro.workflow.job import Job, Outcome, start_job
+from gpu_thyro.workflow.listener import Listener
+from gpu_thyro.workflow.modalities import MODALITIES
+from gpu_thyro.workflow.prepare import Part, prepare
+from gpu_thyro.workflow.scoring import Scoring, finish_with_report
+
+
+def predict(
+    model: str | PathLike[str],
+    study: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    device: str = "auto",
+    ray: str = "auto",
+    workers: int | None = None,
+    listener: Listener | None = None,
+) -> Outcome:
+    """Score every sample of `study` with a run's `model` folder, each sample on its own.
+
+    Every setting comes from the model. Where the sheet has labels, accuracy is reported too.
+    """
+    locked = load_models(Path(model), MODALITIES)
+    fitted = {}
+    for name, stored in locked.models.items():
+        try:
+            fitted[name] = Fitted.of(from_arrays(MODALITIES[name].model_type, stored.arrays))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{model}: {name}.npz is not a whole model ({error!r}).") from None
+    prepared = prepare(Path(study), "predict", locked)
+    with start_job(
+        "predict", prepared, Path(out).absolute(), device, ray, workers, listener
+    ) as job:
+        sections = [
+            _predict(job, part, locked, fitted[part.modality.name]) for part in prepared.parts
+        ]
+        return finish_with_report(job, sections)
+
+
+def _predict(job: Job, part: Part, locked: ModelFolder, model: Fitted) -> Section:
+    cohort = job.prepared.cohort.samples
+    extracted = extract_files(job, part)
+    training_hashes = set(locked.models[part.modality.name].trained_on)
+    trained_on = {
+        source.sample
+        for source, extract in extracted.extracts.items()
+        if measurement_hash(source, extract) in training_hashes
+    }
+    known_patients = {sample.patient for sample in cohort if sample.name in trained_on}
+    if known_patients:
+        job.warn(
+            f"The model was trained on {counted(len(known_patients), 'patient')} of this cohort. "
+            "Their risks are optimistic, and they are left out of the accuracy figures."
+        )
+    names = [sample.name for sample in cohort]
+    models_of = dict.fromkeys(names, (model,))
+    scoring = Scoring(job, part, extracted, models_of, locked.classes, locked.threshold)
+    predictions = scoring.predictions(dict.fromkeys(names, "new"))
+    judged = predictions[
+        (predictions["label"] != "") & ~predictions["patient"].isin(known_patients)
+    ]
+    return scoring.describe(predictions, judged, scoring.metrics(judged), model, [])

@@ -1,0 +1,209 @@
+"""Reading a study with its sheet and file headers, and refusing it for every reason at once."""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from gpu_thyro.engine.hashes import glimpse_of
+from gpu_thyro.errors import InputError, counted, listing
+from gpu_thyro.learn.folds import MIN_PATIENTS_PER_CLASS, patients_per_class
+from gpu_thyro.learn.model_folder import ModelFolder
+from gpu_thyro.modality.protocol import Modality, Source
+from gpu_thyro.study.cohort import ROLES, Cohort, Sample, read_cohort
+from gpu_thyro.study.labels import Classes, find_classes
+from gpu_thyro.study.settings import Settings, parse_settings
+from gpu_thyro.study.study_file import Study, read_study
+from gpu_thyro.study.table import is_missing, read_table
+from gpu_thyro.workflow.modalities import MODALITIES
+
+Purpose = Literal["check", "extract", "run", "predict"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One modality of a study."""
+
+    modality: Modality[Any]
+    settings: Settings
+    sources: list[Source]
+    damaged: dict[Source, str]
+
+
+@dataclass
+class Prepared:
+    study: Study
+    cohort: Cohort
+    classes: Classes | None = None
+    parts: list[Part] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def outcome(self, sample: Sample) -> int | None:
+        return self.classes.outcome(sample.label) if self.classes else None
+
+    @property
+    def training(self) -> list[Sample]:
+        """By name, so that the order of the sheet's rows changes no model."""
+        labelled = (sample for sample in self.cohort.samples if self.outcome(sample) is not None)
+        return sorted((own for own in labelled if own.split == "train"), key=lambda own: own.name)
+
+    def outcomes_and_patients(self, samples: Sequence[Sample]) -> tuple[np.ndarray, np.ndarray]:
+        outcomes = np.array([self.outcome(sample) for sample in samples], int)
+        return outcomes, np.array([sample.patient for sample in samples], str)
+
+    def shortage(self, title: str, samples: Sequence[Sample]) -> str | None:
+        """Why these training samples are too few, if they are."""
+        counts = patients_per_class(*self.outcomes_and_patients(samples))
+        if self.classes is None or min(counts) >= MIN_PATIENTS_PER_CLASS:
+            return None
+        return (
+            f"{self.cohort.table.path}: too few patients to train {title} on: {counts[0]} "
+            f"{self.classes.negative!r} and {counts[1]} {self.classes.positive!r}. "
+            f"Each class needs at least {MIN_PATIENTS_PER_CLASS}."
+        )
+
+
+def prepare(path: Path, purpose: Purpose, locked: ModelFolder | None = None) -> Prepared:
+    """Raises `InputError` with all the problems that there are."""
+    problems: list[str] = []
+    try:
+        prepared = _prepare(path, purpose, locked, problems)
+    except InputError as error:
+        raise InputError(*problems, *error.problems) from None
+    if problems:
+        raise InputError(*problems)
+    return prepared
+
+
+def _prepare(
+    path: Path, purpose: Purpose, locked: ModelFolder | None, problems: list[str]
+) -> Prepared:
+    kinds = {name: modality.settings_type for name, modality in MODALITIES.items()}
+    study = read_study(path, kinds, problems)
+    columns = [getattr(study.cohort, role) or role for role in ROLES] + [
+        getattr(settings, key)
+        for name, settings in study.modalities.items()
+        for key in MODALITIES[name].column_keys
+    ]
+    table = read_table(study.sheet, list(filter(None, columns)))
+    cohort = read_cohort(table, study.cohort, problems, training=purpose in ("check", "run"))
+    prepared = Prepared(study, cohort)
+    if cohort.left_out:
+        rows, first = counted(len(cohort.left_out), "row"), cohort.left_out[0].reason
+        prepared.warnings.append(f"Left out {rows}; the first is {first}.")
+    _settle_classes(prepared, purpose, locked, problems)
+
+    for name, settings in study.modalities.items():
+        modality = MODALITIES[name]
+        if locked:
+            if name not in locked.models:
+                problems.append(f"{path}: the model folder has no model for [{name}].")
+                continue
+            settings = _model_settings(modality, settings, locked, prepared.warnings)
+        sources = _distinct(modality.sources(settings, cohort, problems))
+        findings = modality.inspect(sources, settings, purpose == "check")
+        prepared.parts.append(Part(modality, settings, sources, findings.damaged))
+        prepared.warnings += findings.warnings
+        if not locked:
+            problems += findings.conflicts
+        problems += _shared_files(cohort, sources, copies_too=purpose in ("check", "run"))
+
+    if not locked:
+        for part in prepared.parts:
+            # While files are missing, only the sheet's own count can be judged.
+            having = {source.sample for source in part.sources}
+            samples = [own for own in prepared.training if problems or own.name in having]
+            problems += filter(None, [prepared.shortage(part.modality.title, samples)])
+    return prepared
+
+
+def _settle_classes(
+    prepared: Prepared, purpose: Purpose, locked: ModelFolder | None, problems: list[str]
+) -> None:
+    cohort, settings = prepared.cohort, prepared.study.cohort
+    labels = [sample.label for sample in cohort.samples if not is_missing(sample.label)]
+    if locked:
+        prepared.classes = locked.classes
+        if strange := sorted({label for label in labels if locked.classes.outcome(label) is None}):
+            prepared.warnings.append(
+                f"The model does not know the labels {listing(map(repr, strange))}; "
+                "those samples are scored as unlabelled."
+            )
+    elif purpose == "check" and not labels:
+        prepared.warnings.append(
+            "No sample has a label: this study can `extract` or `predict`, not `run`."
+        )
+    elif purpose != "extract" and cohort.label_column:
+        try:
+            where = f"{cohort.table.path}, column {cohort.label_column!r}"
+            prepared.classes = find_classes(labels, settings.positive, where)
+        except InputError as error:
+            problems += error.problems
+    elif purpose == "run" and not settings.label:
+        problems.append(
+            f"{cohort.table.path}: there is no column 'label'. Name the diagnosis as `label` in "
+            f"[cohort]; the columns are {listing(map(repr, cohort.table.columns), most=30)}."
+        )
+
+
+def _model_settings(
+    modality: Modality[Any], given: Settings, locked: ModelFolder, warnings: list[str]
+) -> Settings:
+    """The model's settings, with the study's word on where and how the data are stored."""
+    stated = given.model_dump(mode="json", exclude_unset=True)
+    local = {key: stated.pop(key) for key in modality.location_keys & stated.keys()}
+    stored, problems = locked.models[modality.name].settings, list[str]()
+    settings = parse_settings(modality.settings_type, stored | local, "The model", problems)
+    if settings is None or problems:
+        raise InputError(*problems)
+    if ignored := [key for key in stated if stated[key] != stored.get(key)]:
+        warnings.append(f"[{modality.name}] {listing(ignored)}: the model's own setting is used.")
+    return settings
+
+
+def _distinct(sources: list[Source]) -> list[Source]:
+    """A sample's rows may repeat its file. Ordered by name within a sample, not by row."""
+    first_row: dict[str, int] = {}
+    unique: dict[tuple[str, tuple[Path, ...]], Source] = {}
+    for source in sources:
+        first_row.setdefault(source.sample, source.row)
+        unique.setdefault((source.sample, tuple(path.resolve() for path in source.paths)), source)
+    return sorted(unique.values(), key=lambda source: (first_row[source.sample], source.paths))
+
+
+def _shared_files(cohort: Cohort, sources: list[Source], *, copies_too: bool) -> list[str]:
+    """One measurement under two names would be on both sides of a fold."""
+    patient_of = {sample.name: sample.patient for sample in cohort.samples}
+    groups: dict[object, list[Source]] = defaultdict(list)
+    for source in sources:
+        groups[_identity(source, groups, copies_too)].append(source)
+    problems = []
+    for group in groups.values():
+        patients = sorted({patient_of[source.sample] for source in group})
+        where = f"{cohort.table.path}, rows {listing(source.row for source in group)}"
+        files = listing(dict.fromkeys(repr(source.file) for source in group))
+        if len(patients) > 1:
+            problems.append(
+                f"{where}: one file ({files}) is listed under {counted(len(patients), 'patient')} "
+                f"({listing(map(repr, patients))}). Give each patient their own."
+            )
+        elif len({source.paths for source in group}) < len(group):
+            problems.append(f"{where}: one file ({files}) is listed under more than one sample.")
+    return problems
+
+
+def _identity(source: Source, seen: dict[object, list[Source]], copies_too: bool) -> object:
+    path = source.measurement
+    try:
+        if not copies_too or not path.stat().st_size:
+            return path.resolve()
+        glimpse = glimpse_of(path)
+        twin = seen[glimpse][0].measurement if glimpse in seen else path
+        is_same = twin.samefile(path) or filecmp.cmp(twin, path, shallow=False)
+        return glimpse if is_same else path.resolve()
+    except OSError:
+        return path.resolve()
