@@ -32,11 +32,14 @@ class SvmCandidate:
             svm = CumlSvc(C=self.cost, gamma=self.gamma, output_type="numpy")
         else:
             svm = SVC(C=self.cost, gamma=self.gamma)
-        svm.fit(x, outcomes, sample_weight=weights)
+        # libsvm stops at a point that depends on which class comes first. In R that is the first
+        # row's, and here it is label 0, so the labels are swapped to make the two agree.
+        svm.fit(x, outcomes ^ outcomes[0], sample_weight=weights)
+        sign = -1.0 if outcomes[0] else 1.0
         return RadialSvm(
             support_vectors=np.array(svm.support_vectors_, np.float64, order="C"),
-            dual_coefficients=np.array(svm.dual_coef_, np.float64).ravel(),
-            intercept=float(np.ravel(svm.intercept_)[0]),
+            dual_coefficients=sign * np.array(svm.dual_coef_, np.float64).ravel(),
+            intercept=sign * float(np.ravel(svm.intercept_)[0]),
             gamma=self.gamma,
         )
 

@@ -71,8 +71,9 @@ def _spectra_panels(results: Results, classes: Classes) -> list[Panel]:
             )
     if not groups:
         return []
-    caution = " The training cubes chose these peaks, so they flatter them." * bool(
-        results.fold_models
+    caution = (
+        " These peaks were chosen on the training cubes, so the gaps look wider than they are."
+        * bool(results.fold_models)
     )
     return [
         Picture(

@@ -32,15 +32,19 @@ def map_png(coordinates: np.ndarray, risks: np.ndarray, classes: Classes) -> byt
     colours, step = _raster(coordinates, risks, RISK_COLOURS, _LONGEST_SIDE)
     left, top = coordinates.min(axis=0) - step / 2
     height, width = colours.shape[:2]
-    figure = new_figure(6, float(np.clip(4.6 * height / width + 0.9, 2.6, 7)))
-    axes = figure.subplots()
+    # Laid out by hand: Matplotlib's own layout would take longer than scoring the pixels.
+    figure = new_figure(6, 4.8, layout="none")
+    axes, scale = (
+        figure.add_axes((0.12, 0.11, 0.7, 0.81)),
+        figure.add_axes((0.85, 0.11, 0.03, 0.81)),
+    )
     extent = left, left + width * step, top + height * step, top
     axes.imshow(colours, extent=extent, interpolation="nearest")
     axes.set(xlabel="x", ylabel="y")
     axes.set_title("Dark grey: no call. White: not measured, or masked.", fontsize=8)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.colorbar(ScalarMappable(cmap=RISK_COLOURS), ax=axes, label=_scale_label(classes))
+        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    figure.colorbar(ScalarMappable(cmap=RISK_COLOURS), scale, label=_scale_label(classes))
     return as_png(figure)
 
 

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -35,9 +36,13 @@ class Gallery:
 Panel = Picture | Listing | Gallery
 
 
-def new_figure(width_inches: float, height_inches: float) -> Figure:
+def new_figure(
+    width_inches: float,
+    height_inches: float,
+    layout: Literal["constrained", "none"] = "constrained",
+) -> Figure:
     """A figure outside pyplot, which keeps global state and may want a screen."""
-    return Figure(figsize=(width_inches, height_inches), dpi=130, layout="constrained")
+    return Figure(figsize=(width_inches, height_inches), dpi=130, layout=layout)
 
 
 def as_png(figure: Figure) -> bytes:

@@ -111,7 +111,7 @@ class Scoring:
 
 def _summary(row: Mapping[str, Any]) -> str:
     result = NO_CALL if row["call"] == NO_CALL else f"risk {row['probability']:.0%}"
-    return f"{row['label']}, {result}" if row["label"] else result
+    return f"{result}\nlabel: {row['label']}" if row["label"] else result
 
 
 def finish_with_report(job: Job, sections: list[Section]) -> Outcome:

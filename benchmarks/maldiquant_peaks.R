@@ -1,0 +1,16 @@
+# Times MALDIquant from an imzML file to each pixel's peaks, with gpu_thyro's default settings.
+# Prints the seconds taken, then the number of peaks. Start-up is not counted.
+suppressPackageStartupMessages({
+  library(MALDIquant)
+  library(MALDIquantForeign)
+})
+
+started <- Sys.time()
+peaks <- suppressWarnings(
+  importImzMl(commandArgs(trailingOnly = TRUE)[1], verbose = FALSE) |>
+    smoothIntensity(method = "SavitzkyGolay", halfWindowSize = 10) |>
+    removeBaseline(method = "TopHat", halfWindowSize = 100) |>
+    calibrateIntensity(method = "TIC") |>
+    detectPeaks(method = "MAD", halfWindowSize = 20, SNR = 3)
+)
+cat(as.numeric(Sys.time() - started, units = "secs"), sum(lengths(peaks)), "\n")

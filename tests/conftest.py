@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gpu_thyro.compute.cuda import current_gpu
+from gpu_thyro.compute.device import probe_cuda
+from tests.cuda_on_host.host_cupy import ORDERS, HostCard
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared") and not (_SHARED / "data").is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("the reference data are not in ../shared")
+    if item.get_closest_marker("gpu") and not (probe := probe_cuda()).gpus:
+        pytest.skip(f"no GPU: {probe.detail}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return _SHARED
+
+
+@pytest.fixture(params=[*ORDERS, pytest.param("card", marks=pytest.mark.gpu)])
+def gpu(request):
+    """The product's GPU: on the host in each thread order, and then a real card."""
+    if request.param == "card":
+        yield current_gpu()
+    else:
+        with HostCard(request.param).installed():
+            yield current_gpu()
+
+
+@pytest.fixture
+def host_card():
+    with HostCard("shuffled").installed() as card:
+        yield card

@@ -1,0 +1,63 @@
+"""NVRTC says whether a card would accept the source. g++ makes it run here."""
+
+import ctypes
+import re
+import subprocess
+import tempfile
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+_RUNTIME = Path(__file__).with_name("runtime.h")
+# What CuPy's RawModule adds to the caller's options.
+_CUPY_OPTIONS = ("--std=c++17", "-ftz=true", "--device-as-default-execution-space")
+
+
+def kernel_names(source):
+    return re.findall(r"__global__ void\s+(\w+)\(", source)
+
+
+@cache
+def host_library(source, sanitize=False):
+    entries = "".join(
+        f'extern "C" const char* launch_{name}(int b, int t, int s, void** a, int* z, int n, int o)'
+        f" {{ return host::launch({name}, b, t, s, a, z, n, o); }}\n"
+        for name in kernel_names(source)
+    )
+    checks = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] * sanitize
+    flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-ffp-contract=off", "-fno-gnu-unique"]
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "kernels.so")
+        subprocess.run(
+            ["g++", *flags, *checks, "-include", _RUNTIME, "-xc++", "-", "-o", library],
+            input=f"{source}\n{entries}".encode(),
+            check=True,
+        )
+        return ctypes.CDLL(str(library))
+
+
+@cache
+def _nvrtc():
+    files = {file.name: file.locate() for file in metadata.files("nvidia-cuda-nvrtc")}
+    builtins, compiler = (
+        next(path for name, path in files.items() if name.startswith(prefix))
+        for prefix in ("libnvrtc-builtins.so", "libnvrtc.so")
+    )
+    ctypes.CDLL(str(builtins), ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(str(compiler))
+
+
+def compile_for_card(source, options, architecture):
+    """Compile to machine code, which needs no driver. Returns the log, with ptxas's statistics."""
+    nvrtc, program, size = _nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernels.cu", 0, None, None)
+    flags = [*options, *_CUPY_OPTIONS, f"-arch=sm_{architecture}", "--ptxas-options=-v"]
+    encoded = (ctypes.c_char_p * len(flags))(*(flag.encode() for flag in flags))
+    status = nvrtc.nvrtcCompileProgram(program, len(flags), encoded)
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    if status:
+        raise RuntimeError(log.value.decode())
+    return log.value.decode()
