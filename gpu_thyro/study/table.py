@@ -17,6 +17,8 @@ from gpu_thyro.study.text import read_bytes, read_text
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 50
+# Added as a last line. A quote that is never closed swallows it, with every row before it.
+_END = "\0"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 
 _Line = tuple[int, list[str]]
@@ -113,6 +115,8 @@ def _resumed(top: list[_Line], rest: Iterator[_Line], after: int) -> Iterator[_L
 
 def _row(path: Path, columns: list[str], line: _Line) -> Row:
     number, cells = line
+    if cells[-1].endswith(_END):
+        raise InputError(f"{path}, row {number}: a quote is opened and never closed.")
     if any(cells[len(columns) :]):
         raise InputError(
             f"{path}, row {number}: {len(cells)} cells under {len(columns)} column names. "
@@ -135,12 +139,12 @@ def _cell_text(cell: object) -> str:
 
 
 def _splits(path: Path) -> Iterator[Iterator[_Line]]:
-    text = read_text(path)
+    text = f"{read_text(path)}\n{_END}"
 
     def split(separator: str) -> Iterator[list[str]]:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
-            yield from rows
+            yield from (row for row in rows if row != [_END])
         except csv.Error as error:
             raise InputError(f"{path}, line {rows.line_num}: not a table ({error}).") from None
 
@@ -150,7 +154,14 @@ def _splits(path: Path) -> Iterator[Iterator[_Line]]:
 def _worksheets(path: Path) -> Iterator[Iterator[_Line]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        has_merges = path.suffix.lower() != ".ods"
         for name in workbook.sheet_names:
-            yield _filled_lines(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
+            rows = sheet.to_python(skip_empty_area=False)
+            # A patient or label merged down several rows is stored in the first alone.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left : left + 1] = rows[top][left : left + 1]
+            yield _filled_lines(rows)
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook ({error}).") from None

@@ -190,7 +190,7 @@ class _Scanner:
         for accession, term in terms.items():
             if "compression" in term.get("name", "") and accession not in (_ZLIB, _UNCOMPRESSED):
                 self._refuse(f"{term['name']!r} is not supported; export with zlib or none")
-        length = self._whole(terms, _LENGTH, f"{role} array length")
+        length = self._whole(terms, _LENGTH, f"{role} array length", most=MAX_POINTS)
         encoding = Encoding(self._number_type(terms, role, length), _ZLIB in terms)
         if encoding not in self.encodings:
             self.encodings.append(encoding)

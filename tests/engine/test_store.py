@@ -1,0 +1,42 @@
+import os
+import pickle
+
+import numpy as np
+import pytest
+
+from gpu_thyro.engine.hashes import HashMemory, stamp_of
+from gpu_thyro.engine.store import ResultStore
+from gpu_thyro.files import FileDigest
+
+
+def test_a_result_comes_back_and_travels_as_its_path(tmp_path):
+    ResultStore(tmp_path).save("key", {"values": np.arange(500_000)}, device="cpu")
+    stored = ResultStore(tmp_path).load("key")
+    assert (list(stored), stored.notes) == (["values"], {"device": "cpu"})
+    assert len(pickle.dumps(stored)) < 1000
+    assert pickle.loads(pickle.dumps(stored))["values"].sum() == np.arange(500_000).sum()
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 3, 300])
+def test_a_torn_result_is_no_result(tmp_path, kept_bytes):
+    store = ResultStore(tmp_path)
+    os.truncate(store.save("key", {"values": np.arange(100)}).path, kept_bytes)
+    assert store.load("key") is None
+
+
+def test_a_change_in_the_middle_is_seen_even_with_the_date_set_back(tmp_path):
+    memory, path = HashMemory(tmp_path / "hashes"), tmp_path / "cube.ibd"
+    path.write_bytes(bytes(1 << 20))
+    assert memory.recall(path, reread=True) is None
+    original, before = FileDigest(path).hexdigest(), path.stat()
+    memory.remember(path, stamp_of(path), original)
+    assert memory.recall(path, reread=False) == original
+
+    path.write_bytes(bytes(1 << 19) + b"x" + bytes((1 << 19) - 1))
+    while (
+        path.stat().st_ctime_ns == before.st_ctime_ns
+        or path.stat().st_mtime_ns != before.st_mtime_ns
+    ):
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert memory.recall(path, reread=False) is None
+    assert memory.recall(path, reread=True) == FileDigest(path).hexdigest() != original

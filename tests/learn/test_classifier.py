@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from gpu_thyro.learn.calibration import fit_sigmoid
+from gpu_thyro.learn.classifier import SelectingClassifier
+from gpu_thyro.learn.pls import fit_pls
+from gpu_thyro.learn.trainers import SvmCandidate
+from gpu_thyro.stats.roc import auc
+
+GRID = [SvmCandidate(cost, gamma) for cost in (0.1, 10) for gamma in (0.001, 0.11)]
+
+
+def cohort(seed, rows, shift, features=60, prevalence=0.5):
+    rng = np.random.default_rng(seed)
+    outcomes = (np.arange(rows) < prevalence * rows).astype(int)
+    signal = shift * outcomes[:, None] * (np.arange(features) < 5)
+    return rng.normal(size=(rows, features)) + signal, outcomes
+
+
+@parametrize_with_checks([SelectingClassifier()])
+def test_scikit_learns_contract(estimator, check):
+    check(estimator)
+
+
+def test_pls_matches_scikit_learn():
+    x, outcomes = cohort(0, 30, 1.0)
+    model = fit_pls(x, outcomes, np.ones(30), components=3)
+    peer = PLSRegression(3).fit(x, outcomes)
+    np.testing.assert_allclose(model.coefficients / model.scaling.deviation, peer.coef_[0])
+
+
+def test_a_pls_weight_acts_as_repeating_the_row():
+    x, outcomes = cohort(0, 20, 1.0)
+    copies = np.arange(20) % 3 + 1
+    weighted = fit_pls(x, outcomes, copies.astype(float), 3)
+    repeated = fit_pls(x.repeat(copies, 0), outcomes.repeat(copies), np.ones(copies.sum()), 3)
+    slopes = [model.coefficients / model.scaling.deviation for model in (weighted, repeated)]
+    np.testing.assert_allclose(*slopes)
+
+
+def test_constant_and_repeated_columns_do_no_harm():
+    x, outcomes = cohort(0, 20, 3.0, features=1)
+    model = SelectingClassifier().fit(np.c_[np.full(20, 0.1), x, x], outcomes)
+    assert auc(outcomes, model.predict_proba(np.c_[np.full(20, 0.1), x, x])[:, 1]) > 0.9
+
+
+def test_calibration_recovers_a_known_curve():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(3, 2, 20_000)
+    outcomes = (rng.random(20_000) < expit(0.8 * scores - 3)).astype(int)
+    sigmoid, _ = fit_sigmoid(scores, outcomes, np.ones(20_000))
+    assert (sigmoid.slope, sigmoid.intercept) == pytest.approx((0.8, -3), abs=0.1)
+
+
+@pytest.mark.parametrize("scores", [[4.0, 3, 2, 1], [1.0, 1, 1, 1], [0, 1e-12, 0, 0]])
+def test_calibration_never_reverses_the_order(scores):
+    sigmoid, _ = fit_sigmoid(np.array(scores), np.array([0, 0, 1, 1]), np.ones(4))
+    assert sigmoid.slope > 0
+
+
+def test_noise_earns_no_confidence():
+    new, _ = cohort(99, 200, 0.0, features=200)
+    risks = [
+        SelectingClassifier(GRID).fit(*cohort(seed, 32, 0.0, features=200)).predict_proba(new)[:, 1]
+        for seed in range(10)
+    ]
+    assert np.mean(np.abs(np.array(risks) - 0.5)) < 0.15
+
+
+def test_risks_are_calibrated_on_new_patients_of_an_unbalanced_cohort():
+    new, outcomes = cohort(99, 2000, 1.0, prevalence=0.25)
+    for seed in range(3):
+        model = SelectingClassifier(GRID).fit(*cohort(seed, 160, 1.0, prevalence=0.25))
+        risks = model.predict_proba(new)[:, 1]
+        assert auc(outcomes, risks) > 0.85
+        assert risks.mean() == pytest.approx(0.25, abs=0.06)
+
+
+def test_many_rows_of_one_patient_cannot_vouch_for_each_other():
+    x, outcomes = cohort(0, 16, 0.0)
+    patients = np.repeat(np.arange(16), 15)
+    pixels = x[patients] + np.random.default_rng(1).normal(0, 0.1, (240, 60))
+    grouped = SelectingClassifier(GRID).fit(pixels, outcomes[patients], patients, patients)
+    ungrouped = SelectingClassifier(GRID).fit(pixels, outcomes[patients])
+    assert ungrouped.predict_proba(pixels).max() > 0.98
+    assert grouped.predict_proba(pixels).max() < 0.9

@@ -1,0 +1,66 @@
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import SVC
+
+from gpu_thyro.learn.trainers import ForestCandidate, SvmCandidate, cuml_disagreement
+from gpu_thyro.stats.roc import auc
+
+RNG = np.random.default_rng(0)
+OUTCOMES = np.arange(200) % 2
+X, NEW = RNG.normal(0.7 * OUTCOMES[:, None], size=(2, 200, 6))
+WEIGHTS = RNG.uniform(0.5, 2, 200)
+
+
+@pytest.mark.parametrize("outcomes", [OUTCOMES, 1 - OUTCOMES])
+def test_a_stored_svm_scores_as_scikit_learn_does(outcomes):
+    stored = SvmCandidate(cost=3, gamma=0.2).train(X, outcomes, WEIGHTS, "sklearn")
+    peer = SVC(C=3, gamma=0.2, tol=1e-8).fit(X, outcomes, sample_weight=WEIGHTS)
+    # libsvm's default stopping tolerance is 1e-3.
+    np.testing.assert_allclose(stored.score(NEW), peer.decision_function(NEW), atol=2e-3)
+    assert stored.score(NEW[7:8]) == stored.score(NEW)[7]
+
+
+def test_a_stored_forest_votes_as_scikit_learn_does():
+    stored = ForestCandidate(trees=20, seed=3).train(X, OUTCOMES, WEIGHTS, "sklearn")
+    peer = RandomForestClassifier(20, random_state=3).fit(X, OUTCOMES, sample_weight=WEIGHTS)
+    np.testing.assert_allclose(stored.score(NEW) + 0.5, peer.predict_proba(NEW)[:, 1], atol=1e-12)
+
+
+def test_cumls_models_are_converted(monkeypatch):
+    """scikit-learn stands in, behind cuML's arguments and a real Treelite model."""
+    treelite = pytest.importorskip("treelite")
+
+    class Forest(RandomForestClassifier):
+        def as_treelite(self):
+            return treelite.sklearn.import_model(self)
+
+    def forest(*, n_estimators, random_state, n_streams, n_bins):
+        return Forest(n_estimators, random_state=random_state)
+
+    def svm(*, C, gamma, output_type):
+        return SVC(C=C, gamma=gamma)
+
+    monkeypatch.setitem(sys.modules, "cuml.svm", SimpleNamespace(SVC=svm))
+    monkeypatch.setitem(
+        sys.modules, "cuml.ensemble", SimpleNamespace(RandomForestClassifier=forest)
+    )
+    for candidate in (SvmCandidate(1, 0.1), ForestCandidate(trees=10)):
+        scores = [
+            candidate.train(X, OUTCOMES, WEIGHTS, own).score(NEW) for own in ("cuml", "sklearn")
+        ]
+        np.testing.assert_allclose(*scores, atol=1e-12)
+
+
+@pytest.mark.gpu
+def test_cuml_agrees_with_scikit_learn():
+    pytest.importorskip("cuml")
+    assert cuml_disagreement() < 2e-2
+    on_gpu, on_cpu = (
+        auc(OUTCOMES, ForestCandidate().train(X, OUTCOMES, WEIGHTS, trainer).score(NEW))
+        for trainer in ("cuml", "sklearn")
+    )
+    assert on_gpu == pytest.approx(on_cpu, abs=0.03)

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from gpu_thyro.learn.classifier import SelectingClassifier
+from gpu_thyro.learn.folds import CannotFitError
+from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
+from gpu_thyro.maldi import MaldiSettings
+from gpu_thyro.maldi.estimator import MaldiClassifier
+from gpu_thyro.maldi.model import MaldiModel
+from tests.cubes import AXIS, PROTEOME, extracted, patient_spectra, write_cube
+
+OUTCOMES, PATIENTS = np.arange(12) % 2, np.arange(12).astype(str)
+
+
+@pytest.fixture(scope="module")
+def record_of(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cubes") / "cube.imzML"
+
+    def record(spectra, axis=AXIS, level="mean", **options):
+        return [extracted(write_cube(path, spectra, axis, **options), level=level).arrays]
+
+    return record
+
+
+@pytest.fixture(scope="module")
+def records(record_of):
+    return [record_of(patient_spectra(seed, outcome)) for seed, outcome in enumerate(OUTCOMES)]
+
+
+@pytest.fixture(scope="module")
+def fitted(records):
+    return MaldiClassifier(MaldiSettings()).fit(records, OUTCOMES, PATIENTS)
+
+
+def test_it_selects_true_markers_and_calls_new_patients(fitted, record_of):
+    markers = PROTEOME.mz[PROTEOME.effect != 0]
+    assert (np.abs(fitted.model_.selected.mz[:3, None] / markers - 1).min(axis=1) < 0.001).all()
+    new = [record_of(patient_spectra(100 + seed, seed % 2)) for seed in range(6)]
+    assert (fitted.predict_proba(new)[:, 1] > 0.5).tolist() == [False, True] * 3
+
+
+def test_a_clone_and_a_stored_model_give_the_same_risks(fitted, records):
+    risks = fitted.predict_proba(records)[:, 1].tolist()
+    assert (
+        clone(fitted).fit(records, OUTCOMES, PATIENTS).predict_proba(records)[:, 1].tolist()
+        == risks
+    )
+    stored = from_arrays(MaldiModel, to_arrays(fitted.model_))
+    assert [stored.assess(record).probability for record in records] == risks
+
+
+NO_CALLS = {
+    "every pixel is empty": (np.zeros((2, 3000)), AXIS, {}),
+    "empty, flat": (np.full((2, 3000), 8.1), AXIS, {}),
+    "clear of the noise": (np.random.default_rng(0).poisson(50, (6, 3000)), AXIS, {}),
+    "does not cover": (patient_spectra(50)[:, :1800], AXIS[:1800], {}),
+    "drifted by +6": (patient_spectra(50), AXIS * 1.0065, {}),
+    "holds centroid spectra": ([PROTEOME.height], PROTEOME.mz, {"spec_type": "centroid"}),
+}
+
+
+@pytest.mark.parametrize("reason", NO_CALLS)
+def test_a_cube_that_the_model_cannot_read_gets_a_no_call(fitted, record_of, reason):
+    spectra, axis, options = NO_CALLS[reason]
+    risk = fitted.model_.assess(record_of(spectra, axis, **options))
+    assert np.isnan(risk.probability)
+    assert reason in risk.reason
+
+
+def test_ions_outside_the_training_range_do_not_move_a_risk(fitted, record_of):
+    lower = np.linspace(2000, 2998, 700)
+    matrix_peaks = 170 + 9000 * np.exp(-0.5 * ((lower - 2400) / 15) ** 2)
+    for malignant in (False, True):
+        spectra = patient_spectra(60, malignant, pixels=1)
+        wider = record_of(np.c_[[matrix_peaks], spectra], np.r_[lower, AXIS])
+        expected = fitted.model_.assess(record_of(spectra)).probability
+        assert fitted.model_.assess(wider).probability == pytest.approx(expected, abs=0.01)
+
+
+def test_a_blank_section_does_not_spoil_a_samples_other_cube(fitted, records, record_of):
+    risk = fitted.model_.assess(records[1] + record_of(np.zeros((2, 3000))))
+    assert risk.probability == fitted.model_.assess(records[1]).probability
+    assert risk.reason.startswith("scored from 1 of 2 cubes")
+
+
+def test_a_mass_range_cannot_pass_for_a_marker(record_of):
+    def record(seed, points):
+        return record_of(patient_spectra(seed)[:, :points], AXIS[:points])
+
+    records = [record(seed, 2600 if outcome else 3000) for seed, outcome in enumerate(OUTCOMES)]
+    model = MaldiClassifier(MaldiSettings()).fit(records, OUTCOMES, PATIENTS).model_
+    assert model.frame.features.mz.max() <= AXIS[2599] < PROTEOME.mz.max()
+
+
+def test_one_truncated_cube_does_not_narrow_the_model(fitted, records, record_of):
+    truncated = record_of(patient_spectra(0)[:, :1000], AXIS[:1000])
+    model = clone(fitted).fit([truncated, *records[1:]], OUTCOMES, PATIENTS).model_
+    assert model.frame.span.tolist() == AXIS[[0, -1]].tolist()
+
+
+def test_pixel_training_is_capped_per_patient(record_of, monkeypatch):
+    seen = {}
+    fit = SelectingClassifier.fit
+
+    def spy(self, x, y, patients, samples):
+        seen.update(zip(*np.unique(patients, return_counts=True), strict=True))
+        return fit(self, x, y, patients, samples)
+
+    monkeypatch.setattr(SelectingClassifier, "fit", spy)
+    records = [
+        record_of(patient_spectra(seed, seed % 2, pixels), level="pixel")
+        for seed, pixels in enumerate([30, 30, 30, 4, 30, 30, 30, 30])
+    ]
+    settings = MaldiSettings(level="pixel", pixels_per_patient=10)
+    estimator = MaldiClassifier(settings).fit(records, OUTCOMES[:8], np.array(list("ABACDEFG")))
+    assert seen == {"A": 10, "B": 10, "C": 4, "D": 10, "E": 10, "F": 10, "G": 10}
+    new = [record_of(patient_spectra(90 + seed, seed, 30), level="pixel") for seed in (0, 1)]
+    assert (estimator.predict_proba(new)[:, 1] > 0.5).tolist() == [False, True]
+
+
+def test_centroid_cohorts_train_too(record_of):
+    def record(seed):
+        rng = np.random.default_rng(seed)
+        axes = [PROTEOME.mz * rng.normal(1, 1e-4, 24) for _ in range(4)]
+        heights = PROTEOME.height * rng.lognormal(seed % 2 * PROTEOME.effect, 0.3, (4, 24))
+        return record_of(heights, axes, spec_type="centroid")
+
+    estimator = MaldiClassifier(MaldiSettings()).fit(
+        list(map(record, range(12))), OUTCOMES, PATIENTS
+    )
+    assert (estimator.predict_proba([record(20), record(21)])[:, 1] > 0.5).tolist() == [False, True]
+
+
+def test_blank_cubes_cannot_make_a_model(record_of):
+    with pytest.raises(CannotFitError, match="usable signal"):
+        MaldiClassifier(MaldiSettings()).fit(
+            [record_of(np.zeros((1, 3000)))] * 12, OUTCOMES, PATIENTS
+        )

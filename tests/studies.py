@@ -1,0 +1,63 @@
+"""Writing studies, and reading what a command left."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+
+import gpu_thyro
+
+HERE = {"device": "cpu", "ray": "off"}
+
+
+def write_study(folder, rows, *, validation="", maldi="", cohort=""):
+    """Three folds and a small grid keep a run short."""
+    folder.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(rows).to_csv(folder / "sheet.csv", index=False)
+    (folder / "study.toml").write_text(
+        f'[cohort]\nsheet = "sheet.csv"\n{cohort}\n'
+        f"[validation]\nfolds = 3\ninner_folds = 3\n{validation}\n"
+        f"[maldi]\ncosts = [1, 10]\ngammas = [0.01]\n{maldi}\n"
+    )
+    return folder / "study.toml"
+
+
+def run_rows(folder, rows, **tables):
+    return gpu_thyro.run(write_study(folder, rows, **tables), out=folder / "out", **HERE).out
+
+
+def changed(rows, number, **cells):
+    return [row | cells if place == number else row for place, row in enumerate(rows)]
+
+
+def table(path):
+    options = {"dtype": {"sample": str}, "keep_default_na": False, "float_precision": "round_trip"}
+    return pd.read_csv(path, index_col="sample", na_values={"probability": ""}, **options)
+
+
+def predictions(out):
+    return table(out / "maldi/predictions.csv")
+
+
+def computed(out):
+    """How many items of each stage were not reused."""
+    stages = json.loads((out / "run.json").read_text())["stages"]
+    return [stage["items"] - stage["reused"] for stage in stages]
+
+
+def files_of(out):
+    paths = (path for path in out.rglob("*") if path.is_file() and ".gpu_thyro" not in path.parts)
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
+
+
+def results_of(out):
+    """Every file but the two that hold dates and timings."""
+    return {
+        name: own for name, own in files_of(out).items() if name not in ("run.json", "report.html")
+    }
+
+
+def command(*arguments, **options):
+    line = [sys.executable, "-m", "gpu_thyro", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, **options)

@@ -1,0 +1,74 @@
+import openpyxl
+import pytest
+
+from gpu_thyro.errors import InputError
+from gpu_thyro.study.table import read_table
+
+CLEAN = "sample,label,note\n007,bénin,x y\n7,malin,\n"
+SPELLINGS = {
+    "clean": CLEAN.encode(),
+    "semicolons": CLEAN.replace(",", ";").encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "title": f"Cohort, 2026, final, really, this one\n\n{CLEAN}".encode(),
+    "excel's hint": f"sep=;\n{CLEAN.replace(',', ';')}".encode(),
+    "empty rows": CLEAN.replace("\n", "\n,,\n\n").encode(),
+    "empty columns": CLEAN.replace("\n", ",,\n").encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "quotes": CLEAN.replace("x y", ' "x y"').encode(),
+    "capitals": CLEAN.replace("sample,label", "SAMPLE,Label").encode(),
+    "header again": CLEAN.replace("\n7", "\nsample,label,note\n7").encode(),
+}
+
+
+def cells(path):
+    table = read_table(path, ["sample", "label"])
+    return [
+        [row.cells[table.find(name)] for name in ("sample", "label", "note")] for row in table.rows
+    ]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_table_as_people_save_it(tmp_path, spelling):
+    (tmp_path / "t.csv").write_bytes(SPELLINGS[spelling])
+    assert cells(tmp_path / "t.csv") == [["007", "bénin", "x y"], ["7", "malin", ""]]
+
+
+def test_a_workbook_with_a_cover_sheet_and_merged_cells(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About", "this", "study", "of", "ours"])
+    sheet = book.create_sheet()
+    for row in ([], ["sample", "label", "note"], ["007", 1, 0.5], [7, 0]):
+        sheet.append(row)
+    sheet.merge_cells("C3:C4")
+    book.save(tmp_path / "t.xlsx")
+    assert cells(tmp_path / "t.xlsx") == [["007", "1", "0.5"], ["7", "0", "0.5"]]
+    assert [row.number for row in read_table(tmp_path / "t.xlsx", ["sample"]).rows] == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"", "empty"),
+        ("t.csv", b"sample,label\na,b,c\n", "row 2: 3 cells under 2 column names"),
+        ("t.csv", b"sample,label,Label,note\na,b,c,d\n", "2 columns are named 'label'"),
+        ("t.csv", b'sample,label,note\na,b,"open\nc,d,e\n', "row 2.*quote"),
+        ("t.xlsx", b"sample,label\n", "not a readable workbook"),
+    ],
+)
+def test_what_cannot_be_read_is_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        cells(tmp_path / name)
+
+
+def test_paths_as_windows_spells_them(tmp_path):
+    (tmp_path / "cubes").mkdir()
+    (tmp_path / "cubes/A.imzML").touch()
+    (tmp_path / "t.csv").write_text("file\n")
+    table = read_table(tmp_path / "t.csv", ["file"])
+    assert table.existing_file("cubes\\a.imzml").samefile(tmp_path / "cubes/A.imzML")
+    with pytest.raises(InputError, match="is a folder"):
+        table.existing_file("cubes")
