@@ -33,7 +33,7 @@ def map_png(coordinates: np.ndarray, risks: np.ndarray, classes: Classes) -> byt
     left, top = coordinates.min(axis=0) - step / 2
     height, width = colours.shape[:2]
     # Laid out by hand: Matplotlib's own layout would take longer than scoring the pixels.
-    figure = new_figure(6, 4.8, layout="none")
+    figure = new_figure(6, 4.8, fit=False)
     axes, scale = (
         figure.add_axes((0.12, 0.11, 0.7, 0.81)),
         figure.add_axes((0.85, 0.11, 0.03, 0.81)),

@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import dataclass
-from typing import Literal
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -36,13 +35,11 @@ class Gallery:
 Panel = Picture | Listing | Gallery
 
 
-def new_figure(
-    width_inches: float,
-    height_inches: float,
-    layout: Literal["constrained", "none"] = "constrained",
-) -> Figure:
+def new_figure(width_inches: float, height_inches: float, *, fit: bool = True) -> Figure:
     """A figure outside pyplot, which keeps global state and may want a screen."""
-    return Figure(figsize=(width_inches, height_inches), dpi=130, layout=layout)
+    return Figure(
+        figsize=(width_inches, height_inches), dpi=130, layout="constrained" if fit else None
+    )
 
 
 def as_png(figure: Figure) -> bytes:

@@ -103,7 +103,8 @@ def test_a_cluster_is_joined_by_its_address(ray_folder):
 from gpu_thyro.engine.placement import place_work
 from tests.engine import tasks
 with place_work("cpu", "{address}", 1) as placement:
-    print(placement.ray, dict(placement.workers.map([tasks.identify], "cpu", print, threaded=False))[0][1])
+    for _, result in placement.workers.map([tasks.identify], "cpu", print, threaded=False):
+        print(placement.ray, result[1])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [
         "cluster",

@@ -21,7 +21,7 @@ __device__ inline float not_a_number() { return __uint_as_float(0x7fc00000u); }
 // Unlike fmaxf, never gives -0, whose bits would sort last in the median.
 __device__ inline float positive_part(float value) { return value > 0.0f ? value : 0.0f; }
 
-// The block's total, added in a fixed order and returned to every thread.
+// The block's total, added in a fixed order and returned to every thread. Call it once a kernel.
 __device__ double block_sum(double value) {
   __shared__ double of_warp[LANES];
   for (int step = LANES / 2; step > 0; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
@@ -29,7 +29,6 @@ __device__ double block_sum(double value) {
   __syncthreads();
   double total = 0.0;
   for (unsigned warp = 0; warp < blockDim.x / LANES; warp++) total += of_warp[warp];
-  __syncthreads();
   return total;
 }
 
