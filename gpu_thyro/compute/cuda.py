@@ -17,8 +17,10 @@ COMPILE_OPTIONS = ("--fmad=false",)
 SHARED_BYTES_LIMIT = 48 * 1024
 
 _KERNEL = re.compile(r'extern "C" __global__ void\s+(\w+)\(([^)]*)\)')
-_PARAMETER = re.compile(r"(?:const )?(long long|\w+)(\*?) (?:__restrict__ )?(\w+)")
+_PARAMETER = re.compile(r"(?:const )?(long long|unsigned char|\w+)(\*?) (?:__restrict__ )?(\w+)")
 _C_TYPES: dict[str, type[np.generic]] = {
+    "bool": np.bool_,
+    "unsigned char": np.uint8,
     "float": np.float32,
     "double": np.float64,
     "int": np.int32,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_thyro.maldi.processing.median import compiled
+from gpu_thyro.compute.jit import compiled
 from gpu_thyro.maldi.processing.resampling import interpolate_at
 from gpu_thyro.maldi.spectra import Spectra, starts_of
 

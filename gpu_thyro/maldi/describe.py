@@ -148,7 +148,7 @@ def _write_maps(results: Results, classes: Classes, stems: list[str], folder: Pa
     honesty = " A training patient's map comes from models that never saw that patient."
     return Gallery(
         "Pixel maps",
-        "Each pixel's own risk; dark grey is a no-call. Single pixels are noisy, and their calls "
+        "Each pixel's own risk; dark grey is a no-call. Glass that no mask hides is scored too. Pixel calls "
         f"are not validated.{honesty * bool(results.fold_models)}",
         pictures,
         images.map_legend(classes),

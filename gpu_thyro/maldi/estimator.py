@@ -13,13 +13,23 @@ from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.trainers import Candidate, ForestCandidate, SvmCandidate, Trainer
 from gpu_thyro.maldi.binning import Bins, bin_peaks
 from gpu_thyro.maldi.extract import CubeExtract
-from gpu_thyro.maldi.model import MaldiModel, PeakFrame, covered, lack_of_signal
+from gpu_thyro.maldi.model import (
+    MIN_COVERAGE,
+    MaldiModel,
+    PeakFrame,
+    covered,
+    lack_of_signal,
+    relative_spacing,
+)
+from gpu_thyro.maldi.quality import share_recognised
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import Features, Spectra
 from gpu_thyro.modality.protocol import Record
 
-# A cube that covers less of the cohort's bins is left out, and does not narrow everyone's range.
-_MIN_TRAINING_COVERAGE = 0.75
+# One cube with a short range is left out. When this share have one, the model's range is cut.
+_SHORT_RANGE_SHARE = 0.25
+# A cube must show this fraction of the peaks that the poorest tenth of the training cubes do.
+_RECOGNITION_FRACTION, _POOREST = 2 / 3, 0.1
 
 
 def bin_with(settings: MaldiSettings, peak_lists: Sequence[Spectra]) -> Bins:
@@ -111,18 +121,30 @@ class MaldiClassifier(BaseEstimator):
         bins = bin_with(self.settings, [own.peaks for own in cubes])
         if not len(bins.mz):
             raise CannotFitError("no peak is frequent enough; lower min_frequency in [maldi]")
-        span = np.array([-np.inf, np.inf])
-        if not is_centroid:
-            coverage = np.array([covered(own.cube, bins.mz, tolerance).mean() for own in cubes])
-            is_typical = coverage >= min(_MIN_TRAINING_COVERAGE, np.median(coverage))
-            cubes = [own for own, typical in zip(cubes, is_typical, strict=True) if typical]
-            ranges = np.array([own.cube.mass_range for own in cubes])
-            span = np.array([ranges[:, 0].max(), ranges[:, 1].min()])
+        coverage = np.array([covered(own.cube, bins.mz, tolerance).mean() for own in cubes])
+        enough = min(MIN_COVERAGE, np.quantile(coverage, _SHORT_RANGE_SHARE, method="lower"))
+        cubes = [own for own, share in zip(cubes, coverage, strict=True) if share >= enough]
+        ranges = np.array([own.cube.mass_range for own in cubes])
+        # A peak list ends at its outermost peaks, which wander.
+        slack = tolerance * is_centroid
+        span = np.array([ranges[:, 0].max() * (1 - slack), ranges[:, 1].min() * (1 + slack)])
         shared = np.flatnonzero((bins.mz >= span[0]) & (bins.mz <= span[1]))
         if not len(shared):
             raise CannotFitError("the training cubes have no mass range in common")
-        features = Features.around(bins.mz, tolerance).take(shared)
+
+        mz, heights = bins.mz[shared], bins.mean_height[shared]
+        spacings = [relative_spacing(own.cube.mean.mz) for own in cubes]
+        recognised = [
+            share_recognised(own.cube.mean_peaks, mz, heights, tolerance) for own in cubes
+        ]
         frame = PeakFrame(
-            features, bins.frequency[shared], bins.mean_height[shared], span, tolerance, is_centroid
+            features=Features.around(bins.mz, tolerance).take(shared),
+            frequency=bins.frequency[shared],
+            mean_height=heights,
+            span=span,
+            spacings=np.array([min(spacings), max(spacings)]),
+            min_recognised=float(_RECOGNITION_FRACTION * np.quantile(recognised, _POOREST)),
+            tolerance=tolerance,
+            is_centroid=is_centroid,
         )
         return frame, cubes

@@ -21,6 +21,8 @@ from gpu_thyro.maldi.settings import ExtractSettings
 from gpu_thyro.maldi.spectra import Spectra
 from gpu_thyro.modality.protocol import Arrays, Extraction, Progress
 
+_STUB_SHARE = 0.1
+
 
 @dataclass(frozen=True)
 class CubeExtract:
@@ -83,21 +85,24 @@ def extract_cube(
     if checksum and checksum[0] not in hashes:
         hashes[checksum[0]] = FileDigest(cube.ibd, checksum[0])
 
-    axis = _first_usable_axis(scanner, pixels)
+    lengths = cube.header.mz.length[pixels]
+    # Normalised over its sliver of the axis, a stub of a profile would swamp the mean there.
+    scanned = pixels[lengths > (0 if is_centroid else _STUB_SHARE * np.median(lengths))]
+    axis = _first_usable_axis(scanner, scanned)
     total = CentroidMean(axis, settings.tolerance_ppm / 1e6) if is_centroid else ProfileMean(axis)
 
     def summarise(chunk: Processed) -> tuple[np.ndarray, Any, int]:
         peaks = len(chunk.peaks().intensity) if settings.level == "pixel" else 0
         return chunk.tic, total.part(chunk), peaks
 
-    tic, done, pixel_peaks = np.empty(len(pixels)), 0, 0
-    for chunk, (areas, part, peaks) in scanner.scan(pixels, summarise):
-        tic[done : done + len(chunk)] = areas
+    tic, done, pixel_peaks = np.zeros(len(pixels)), 0, 0
+    for chunk, (areas, part, peaks) in scanner.scan(scanned, summarise):
+        tic[np.searchsorted(pixels, chunk)] = areas
         total.add(part)
         done, pixel_peaks = done + len(chunk), pixel_peaks + peaks
         for digest in hashes.values():
             digest.follow(cube.end_offset(chunk))
-        progress(done / len(pixels))
+        progress(done / len(scanned))
     if checksum and hashes[checksum[0]].hexdigest() != checksum[1]:
         raise DamagedFileError(
             f"{cube.ibd.name} does not match the checksum in {imzml.name}, so it has changed since "
@@ -133,7 +138,6 @@ def extract_cube(
 
 def _first_usable_axis(scanner: Scanner, pixels: np.ndarray) -> np.ndarray:
     """Nearly always the first pixel's, so the search starts small."""
-    pixels = pixels[scanner.cube.header.mz.length[pixels] > 0]
     first, count = 0, 1
     while first < len(pixels):
         for chunk, tic in scanner.scan(pixels[first : first + count], lambda chunk: chunk.tic):

@@ -26,12 +26,14 @@ def _from_table(mask: Path, coordinates: np.ndarray) -> np.ndarray:
         table = read_table(mask, ("x", "y"))
         columns = [table.require(axis, "a mask") for axis in "xy"]
     except InputError as error:
-        raise DamagedFileError(str(error)) from None
+        raise DamagedFileError(f"{error} A mask is a table, or a PNG, TIFF or BMP.") from None
     others = [column for column in table.columns if column not in columns]
-    if any({row.cells[column] for row in table.rows} == {"0", "1"} for column in others):
-        raise DamagedFileError(
-            f"The mask {mask.name} has a column of 0 and 1. List only the pixels inside the region."
-        )
+    for column in others:
+        if len({row.cells[column] for row in table.rows}) == 2:
+            raise DamagedFileError(
+                f"The mask {mask.name} has a column {column!r} that may say which pixels count. "
+                "List only the pixels inside the region."
+            )
     listed = np.empty((len(table.rows), 2), np.int64)
     for place, row in enumerate(table.rows):
         x, y = (row.cells[column] for column in columns)

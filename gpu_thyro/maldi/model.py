@@ -7,13 +7,13 @@ import numpy as np
 from gpu_thyro.learn.classifier import RiskModel
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.processing.resampling import read_features
-from gpu_thyro.maldi.quality import Drift, mass_drift
+from gpu_thyro.maldi.quality import mass_drift_ppm, share_recognised
 from gpu_thyro.maldi.spectra import Features
 from gpu_thyro.modality.protocol import Record, Risk
 
-_MIN_PROFILE_COVERAGE = 0.95
-# A peak list ends at its last peak, not where the instrument stopped.
-_MIN_CENTROID_COVERAGE = 0.8
+MIN_COVERAGE = 0.95
+# Windows are counted in points, so another spacing means another filter.
+MAX_SPACING_RATIO = 2.0
 
 
 def lack_of_signal(cube: CubeExtract, min_clear_peaks: int) -> str | None:
@@ -29,6 +29,12 @@ def covered(cube: CubeExtract, mz: np.ndarray, tolerance: float) -> np.ndarray:
     return (mz >= lowest * (1 - tolerance)) & (mz <= highest * (1 + tolerance))
 
 
+def relative_spacing(mz: np.ndarray) -> float:
+    """A profile's typical step. On a time-of-flight axis this form hardly depends on the range."""
+    mz = mz[mz > 0]
+    return float(np.median(np.diff(mz) / np.sqrt(mz[1:]))) if len(mz) > 1 else np.nan
+
+
 @dataclass(frozen=True)
 class PeakFrame:
     """The training cohort's bins, frozen. Reading a cube against them involves no other cube."""
@@ -38,21 +44,40 @@ class PeakFrame:
     mean_height: np.ndarray
     span: np.ndarray
     """The m/z range that the training cubes share."""
+    spacings: np.ndarray
+    """The finest and the coarsest among the training cubes."""
+    min_recognised: float
     tolerance: float
     is_centroid: bool
 
-    def drift(self, cube: CubeExtract) -> Drift:
-        return mass_drift(cube.mean_peaks, self.features.mz, self.mean_height, self.tolerance)
+    def unfamiliarity(self, cube: CubeExtract) -> str | None:
+        """Far from all training data an SVM still answers, with its intercept."""
+        against = cube.mean_peaks, self.features.mz, self.mean_height, self.tolerance
+        share = share_recognised(*against)
+        if share >= self.min_recognised:
+            return None
+        drift = mass_drift_ppm(*against)
+        if share_recognised(*against, shift_ppm=drift) >= self.min_recognised:
+            return (
+                f"the masses have drifted by {drift:+.0f} ppm, and the model's tolerance is "
+                f"{self.tolerance * 1e6:.0f} ppm; recalibrate the cube"
+            )
+        return (
+            f"the cube is unlike the training cubes: it shows {share:.0%} of the model's tallest "
+            f"peaks, and {self.min_recognised:.0%} are needed"
+        )
 
     def rescaling(self, cube: CubeExtract) -> float:
         """What normalises a cube over `span`: ions outside it would dilute every feature."""
-        lowest, highest = cube.mass_range
-        if self.is_centroid or (lowest >= self.span[0] and highest <= self.span[1]):
-            return 1.0
         mz, values = cube.mean[0]
         inside = (mz >= self.span[0]) & (mz <= self.span[1])
-        within = np.trapezoid(values[inside], mz[inside])
-        return float(np.trapezoid(values, mz) / within) if within > 0 else 1.0
+        if inside.all():
+            return 1.0
+        if cube.is_centroid:
+            whole, within = values.sum(dtype=float), values[inside].sum(dtype=float)
+        else:
+            whole, within = np.trapezoid(values, mz), np.trapezoid(values[inside], mz[inside])
+        return float(whole / within) if within > 0 else 1.0
 
     def read(self, cube: CubeExtract, features: Features) -> np.ndarray:
         """The cube's rows by `features`."""
@@ -84,24 +109,20 @@ class MaldiModel:
                 f"and the model was trained on {kinds[frame.is_centroid]} spectra"
             )
         is_covered = covered(cube, frame.features.mz, frame.tolerance)
-        if frame.is_centroid:
-            covers = is_covered.mean() >= _MIN_CENTROID_COVERAGE
-        else:
-            covers = (
-                is_covered.mean() >= _MIN_PROFILE_COVERAGE and is_covered[self.risk.columns].all()
-            )
-        if not covers:
+        if is_covered.mean() < MIN_COVERAGE or not is_covered[self.risk.columns].all():
             lowest, highest = cube.mass_range
             return (
                 f"the cube spans m/z {lowest:.0f} to {highest:.0f}, which does not cover the "
                 f"model's masses ({frame.features.mz[0]:.0f} to {frame.features.mz[-1]:.0f})"
             )
-        if (drift := frame.drift(cube)).defeats_matching:
-            return (
-                f"the masses have drifted by {drift.ppm:+.0f} ppm, beyond the model's tolerance "
-                f"of {frame.tolerance * 1e6:.0f} ppm; recalibrate the cube"
-            )
-        return None
+        if not cube.is_centroid:
+            spacing, (finest, coarsest) = relative_spacing(cube.mean.mz), frame.spacings
+            if not finest / MAX_SPACING_RATIO <= spacing <= coarsest * MAX_SPACING_RATIO:
+                return (
+                    f"the cube's points are {spacing / np.clip(spacing, finest, coarsest):.2g} times "
+                    "as far apart as the training cubes'; export it with their sampling"
+                )
+        return frame.unfamiliarity(cube)
 
     def assess(self, record: Record) -> Risk:
         """One risk from every cube of the sample that can be called."""

@@ -1,6 +1,5 @@
-"""Whether a cube's mean spectrum holds real peaks, and how far they have drifted."""
+"""Whether a cube's mean spectrum holds real peaks, familiar ones, and how far they drift."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -13,9 +12,9 @@ from gpu_thyro.maldi.spectra import Spectra
 _CLEAR_DEVIATIONS = 8
 _NEIGHBOURHOOD_POINTS = 2000
 
-_OWN_LANDMARKS, _MODEL_LANDMARKS = 40, 60
-_SEARCH_TOLERANCES = 10
-_MIN_AGREEING_PEAKS = 3
+_LANDMARKS = 40
+_SEARCH_TOLERANCES = 20
+_MIN_AGREEING_PEAKS, _MIN_AGREEING_SHARE = 3, 0.25
 
 
 def count_clear_peaks(mean: Spectra, peaks: Spectra, recipe: Recipe) -> int:
@@ -40,25 +39,32 @@ def count_clear_peaks(mean: Spectra, peaks: Spectra, recipe: Recipe) -> int:
     return clear
 
 
-@dataclass(frozen=True)
-class Drift:
-    ppm: float
-    """NaN when too few peaks agree on a shift."""
-    defeats_matching: bool
-
-
-def mass_drift(peaks: Spectra, mz: np.ndarray, heights: np.ndarray, tolerance: float) -> Drift:
-    """The shift that most of a cube's tallest peaks share, against the tallest reference peaks."""
-    own = peaks.mz[np.argsort(-peaks.intensity, kind="stable")[:_OWN_LANDMARKS]]
-    reference = mz[np.argsort(-heights, kind="stable")[:_MODEL_LANDMARKS]]
+def mass_drift_ppm(peaks: Spectra, mz: np.ndarray, heights: np.ndarray, tolerance: float) -> float:
+    """The shift that a cube's tallest peaks share against the tallest reference peaks, or NaN."""
+    own, reference = (
+        _tallest(peaks.mz, peaks.intensity, _LANDMARKS),
+        _tallest(mz, heights, 2 * _LANDMARKS),
+    )
     shifts = (own[:, None] / reference[reference > 0] - 1).ravel()
     shifts = shifts[np.abs(shifts) <= _SEARCH_TOLERANCES * tolerance]
     shifts = shifts[np.argsort(np.abs(shifts), kind="stable")]
     agreeing = np.abs(shifts[:, None] - shifts) <= tolerance / 4
     support = agreeing.sum(axis=1)
-    if support.max(initial=0) < _MIN_AGREEING_PEAKS:
-        return Drift(np.nan, defeats_matching=False)
-    shift = float(np.median(shifts[agreeing[support.argmax()]]))
-    in_place = (np.abs(shifts) <= tolerance / 4).sum()
-    is_convincing = support.max() > 2 * in_place + _MIN_AGREEING_PEAKS
-    return Drift(shift * 1e6, defeats_matching=bool(is_convincing and abs(shift) > tolerance))
+    if support.max(initial=0) < max(
+        _MIN_AGREEING_PEAKS, _MIN_AGREEING_SHARE * min(len(own), len(reference))
+    ):
+        return np.nan
+    return float(np.median(shifts[agreeing[support.argmax()]])) * 1e6
+
+
+def share_recognised(
+    peaks: Spectra, mz: np.ndarray, heights: np.ndarray, tolerance: float, shift_ppm: float = 0.0
+) -> float:
+    """The share of the tallest reference peaks that are among the cube's own tall peaks."""
+    own = _tallest(peaks.mz, peaks.intensity, 2 * _LANDMARKS) / (1 + shift_ppm / 1e6)
+    landmarks = _tallest(mz, heights, _LANDMARKS)
+    return float((np.abs(own[:, None] - landmarks) <= tolerance * landmarks).any(axis=0).mean())
+
+
+def _tallest(mz: np.ndarray, heights: np.ndarray, count: int) -> np.ndarray:
+    return mz[np.argsort(-heights, kind="stable")[:count]]

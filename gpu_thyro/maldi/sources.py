@@ -7,6 +7,7 @@ from gpu_thyro.errors import DamagedFileError, InputError, listing
 from gpu_thyro.maldi.imzml.cube import Cube, find_ibd
 from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.masks import pixels_inside
+from gpu_thyro.maldi.model import MAX_SPACING_RATIO, relative_spacing
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.modality.protocol import Findings, Source
 from gpu_thyro.study.cohort import Cohort
@@ -65,10 +66,14 @@ def _existing_path(table: Table, row: Row, column: str, problems: list[str]) -> 
 def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough: bool) -> Findings:
     findings = Findings()
     files_of_kind: dict[bool, list[str]] = {False: [], True: []}
+    spacings = {}
     for source in sources:
         try:
             cube = Cube(source.paths[0], _PIXELS_CHECKED if thorough else _PIXELS_GLANCED_AT)
             is_centroid, doubts = holds_centroids(cube, settings.spectra)
+            if not is_centroid:
+                longest = cube.header.mz.length.argmax(keepdims=True)
+                spacings[source.file] = relative_spacing(cube.read(longest).mz)
             if thorough and len(cube) < _PIXELS_CHECKED and (mask := mask_of(source)):
                 pixels_inside(mask, cube.coordinates)
         except DamagedFileError as error:
@@ -76,6 +81,12 @@ def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough
             continue
         files_of_kind[is_centroid].append(source.file)
         findings.warnings += [f"{source.file}: {text}" for text in (*cube.header.warnings, *doubts)]
+    by_spacing = sorted((spacing, file) for file, spacing in spacings.items() if spacing > 0)
+    if by_spacing and by_spacing[-1][0] > MAX_SPACING_RATIO * by_spacing[0][0]:
+        findings.warnings.append(
+            f"{by_spacing[0][1]} is sampled over twice as finely as {by_spacing[-1][1]}. Windows "
+            "are counted in points, so the two are filtered differently. Export all alike."
+        )
     if all(files_of_kind.values()):
         findings.conflicts.append(
             f"Profile cubes ({listing(files_of_kind[False], most=3)}) and centroid cubes "

@@ -9,8 +9,8 @@ import pandas as pd
 
 from gpu_thyro.maldi.cohort_matrix import cohort_matrix
 from gpu_thyro.maldi.extract import CubeExtract
-from gpu_thyro.maldi.model import MaldiModel, PeakFrame, lack_of_signal
-from gpu_thyro.maldi.quality import mass_drift
+from gpu_thyro.maldi.model import MaldiModel, lack_of_signal
+from gpu_thyro.maldi.quality import mass_drift_ppm
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.modality.protocol import Arrays, Results, SourceResult
 
@@ -26,7 +26,7 @@ def features_and_qc(results: Results, settings: MaldiSettings) -> tuple[pd.DataF
         mz, heights = bins.mz, bins.mean_height
     else:
         mz = model.frame.features.mz
-        matrix = np.array([_frozen_row(model.frame, record) for record in records.values()])
+        matrix = np.array([_frozen_row(model, record) for record in records.values()])
     features = pd.DataFrame(matrix, columns=_distinct_names(mz))
     features.insert(0, "sample", list(records))
     if model:
@@ -35,8 +35,9 @@ def features_and_qc(results: Results, settings: MaldiSettings) -> tuple[pd.DataF
     return features, pd.DataFrame(qc)
 
 
-def _frozen_row(frame: PeakFrame, record: list[Arrays]) -> np.ndarray:
-    cubes = [cube for cube in map(CubeExtract, record) if cube.usable_pixels]
+def _frozen_row(model: MaldiModel, record: list[Arrays]) -> np.ndarray:
+    frame = model.frame
+    cubes = [cube for cube in map(CubeExtract, record) if not model.refusal(cube)]
     if not cubes:
         return np.full(len(frame.features), np.nan)
     return np.concatenate([frame.read(cube, frame.features) for cube in cubes]).mean(axis=0)
@@ -56,7 +57,7 @@ def _qc_row(
 ) -> dict[str, object]:
     cube, tic = CubeExtract(result.extract), result.extract["tic"]
     tolerance = settings.tolerance_ppm / 1e6
-    drift = mass_drift(cube.mean_peaks, reference_mz, reference_heights, tolerance)
+    drift = mass_drift_ppm(cube.mean_peaks, reference_mz, reference_heights, tolerance)
     flaw = model.refusal(cube) if model else lack_of_signal(cube, settings.min_clear_peaks)
     return {
         "sample": result.source.sample,
@@ -70,7 +71,7 @@ def _qc_row(
         "median_tic": np.median(tic[tic > 0]) if cube.usable_pixels else np.nan,
         "mz_min": cube.mass_range[0],
         "mz_max": cube.mass_range[1],
-        "mass_drift_ppm": round(drift.ppm, 1),
+        "mass_drift_ppm": round(drift, 1),
         "spectra": "centroid" if cube.is_centroid else "profile",
         "flag": flaw or "",
     }

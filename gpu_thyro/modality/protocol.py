@@ -126,7 +126,7 @@ class Modality(Protocol, Generic[AnySettings]):
     settings_type: type[AnySettings]
     model_type: type[Any]
     column_keys: frozenset[str]
-    """The settings that name the sheet's columns. A model does not store them."""
+    """The settings that can name the sheet's columns."""
     location_keys: frozenset[str]
     """Those, and others that say how data are stored. `predict` takes the rest from the model."""
 

@@ -20,8 +20,10 @@ _SPLITS: dict[str, Split] = {
     "validation": "validation",
     "test": "validation",
 }
+_NUMBER = r"[_.]*(id|no|nr|num|number|code|name|#)\.?"
 _ID_LIKE = re.compile(
-    r"(.*_)?(id|mrn)|pid|(patient|case|subject|donor|participant)s?_?(id|no|nr|num|number|code|name)?"
+    rf"(.*_)?(id|mrn|pid|(patient|pat|pt|case|subject|donor|participant)s?({_NUMBER})?"
+    rf"|(hospital|record|chart|nhs|accession){_NUMBER})"
 )
 
 
@@ -185,3 +187,16 @@ def _unnamed_patient_columns(table: Table, samples: list[Sample]) -> list[str]:
                 f'patient = "{column}", or patient = false if every sample is a different patient.'
             )
     return problems
+
+
+def unnamed_split_columns(table: Table) -> list[str]:
+    """Columns that hold nothing but split names, both kinds among them."""
+    held = {
+        column: {row.cells[column].casefold() for row in table.rows} - {""}
+        for column in table.columns
+    }
+    return [
+        name
+        for name, values in held.items()
+        if {_SPLITS.get(own) for own in values} == {"train", "validation"}
+    ]

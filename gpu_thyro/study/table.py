@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from gpu_thyro.errors import InputError, suggestion
+from gpu_thyro.errors import InputError, listing, suggestion
 from gpu_thyro.study.text import read_bytes, read_text
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -93,17 +93,24 @@ def read_table(path: Path, expected: Collection[str]) -> Table:
     def fitness(line: _Line) -> tuple[int, int]:
         return len(names & {plain_name(cell) for cell in line[1]}), sum(map(bool, line[1]))
 
-    readings = _worksheets(path) if path.suffix.lower() in _WORKBOOK_SUFFIXES else _splits(path)
-    best: tuple[tuple[int, int], _Line, Iterator[_Line]] | None = None
-    for reading in readings:
-        top = list(islice(reading, _HEADER_SEARCH_ROWS))
-        if top:
+    is_workbook = path.suffix.lower() in _WORKBOOK_SUFFIXES
+    candidates = {}
+    for name, reading in _worksheets(path) if is_workbook else _splits(path):
+        if top := list(islice(reading, _HEADER_SEARCH_ROWS)):
             header = max(top, key=fitness)
-            if best is None or fitness(header) > best[0]:
-                best = fitness(header), header, _resumed(top, reading, after=header[0])
-    if best is None:
+            candidates[name] = header, _resumed(top, reading, after=header[0])
+    if not candidates:
         raise InputError(f"{path}: the table is empty.")
-    _, (_, columns), lines = best
+    header, lines = max(candidates.values(), key=lambda candidate: fitness(candidate[0]))
+    rivals = [
+        name for name, (own, _) in candidates.items() if fitness(own)[0] == fitness(header)[0]
+    ]
+    if is_workbook and len(rivals) > 1 and fitness(header)[0]:
+        raise InputError(
+            f"{path}: the worksheets {listing(map(repr, rivals))} all have the columns. "
+            "Put the rows on one, and hide or remove the others."
+        )
+    columns = header[1]
     rows = tuple(_row(path, columns, line) for line in lines if line[1] != columns)
     return Table(path, tuple(filter(None, columns)), rows)
 
@@ -138,7 +145,7 @@ def _cell_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
-def _splits(path: Path) -> Iterator[Iterator[_Line]]:
+def _splits(path: Path) -> Iterator[tuple[str, Iterator[_Line]]]:
     text = f"{read_text(path)}\n{_END}"
 
     def split(separator: str) -> Iterator[list[str]]:
@@ -148,20 +155,21 @@ def _splits(path: Path) -> Iterator[Iterator[_Line]]:
         except csv.Error as error:
             raise InputError(f"{path}, line {rows.line_num}: not a table ({error}).") from None
 
-    return (_filled_lines(split(separator)) for separator in _SEPARATORS)
+    return ((separator, _filled_lines(split(separator))) for separator in _SEPARATORS)
 
 
-def _worksheets(path: Path) -> Iterator[Iterator[_Line]]:
+def _worksheets(path: Path) -> Iterator[tuple[str, Iterator[_Line]]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         has_merges = path.suffix.lower() != ".ods"
-        for name in workbook.sheet_names:
+        shown = (own for own in workbook.sheets_metadata if own.visible == SheetVisibleEnum.Visible)
+        for name in (own.name for own in shown if own.typ == SheetTypeEnum.WorkSheet):
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
             rows = sheet.to_python(skip_empty_area=False)
             # A patient or label merged down several rows is stored in the first alone.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
                 for row in rows[top + 1 : bottom + 1]:
                     row[left : left + 1] = rows[top][left : left + 1]
-            yield _filled_lines(rows)
+            yield name, _filled_lines(rows)
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook ({error}).") from None

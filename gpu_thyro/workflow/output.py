@@ -23,7 +23,11 @@ class OutputFolder:
         self.own = path / _OWN_FOLDER
         self.draft = self.own / "draft"
         self._manifest = self.own / "manifest.json"
-        before = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else {}
+        try:
+            before = json.loads(self._manifest.read_bytes())
+        except (FileNotFoundError, ValueError):
+            # With no record, nothing here counts as ours.
+            before = {}
         self._written = {name for name in before.get("files", []) if _stays_inside(name)}
         # A run holds everything that an extract does. Any other mix would discard results.
         earlier = before.get("command", command)

@@ -1,7 +1,5 @@
 """Reading a study with its sheet and file headers, and refusing it for every reason at once."""
 
-import filecmp
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,16 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpu_thyro.engine.hashes import glimpse_of
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.learn.folds import MIN_PATIENTS_PER_CLASS, patients_per_class
 from gpu_thyro.learn.model_folder import ModelFolder
 from gpu_thyro.modality.protocol import Modality, Source
-from gpu_thyro.study.cohort import ROLES, Cohort, Sample, read_cohort
+from gpu_thyro.study.cohort import ROLES, Cohort, Sample, read_cohort, unnamed_split_columns
 from gpu_thyro.study.labels import Classes, find_classes
 from gpu_thyro.study.settings import Settings, parse_settings
 from gpu_thyro.study.study_file import Study, read_study
-from gpu_thyro.study.table import is_missing, read_table
+from gpu_thyro.study.table import Table, is_missing, read_table
+from gpu_thyro.workflow.duplicates import distinct_sources, shared_files
 from gpu_thyro.workflow.modalities import MODALITIES
 
 Purpose = Literal["check", "extract", "run", "predict"]
@@ -89,12 +87,18 @@ def _prepare(
         for name, settings in study.modalities.items()
         for key in MODALITIES[name].column_keys
     ]
-    table = read_table(study.sheet, list(filter(None, columns)))
-    cohort = read_cohort(table, study.cohort, problems, training=purpose in ("check", "run"))
+    table = read_table(study.sheet, [name for name in columns if isinstance(name, str)])
+    is_training = purpose in ("check", "run")
+    cohort = read_cohort(table, study.cohort, problems, training=is_training)
     prepared = Prepared(study, cohort)
     if cohort.left_out:
         rows, first = counted(len(cohort.left_out), "row"), cohort.left_out[0].reason
         prepared.warnings.append(f"Left out {rows}; the first is {first}.")
+    if is_training and not table.find(study.cohort.split or "split"):
+        prepared.warnings += [
+            f'Every labelled sample trains. To hold some back, set split = "{column}" in [cohort].'
+            for column in unnamed_split_columns(table)
+        ]
     _settle_classes(prepared, purpose, locked, problems)
 
     for name, settings in study.modalities.items():
@@ -103,14 +107,14 @@ def _prepare(
             if name not in locked.models:
                 problems.append(f"{path}: the model folder has no model for [{name}].")
                 continue
-            settings = _model_settings(modality, settings, locked, prepared.warnings)
-        sources = _distinct(modality.sources(settings, cohort, problems))
+            settings = _model_settings(modality, settings, locked, table, prepared.warnings)
+        sources = distinct_sources(modality.sources(settings, cohort, problems))
         findings = modality.inspect(sources, settings, purpose == "check")
         prepared.parts.append(Part(modality, settings, sources, findings.damaged))
         prepared.warnings += findings.warnings
         if not locked:
             problems += findings.conflicts
-        problems += _shared_files(cohort, sources, copies_too=purpose in ("check", "run"))
+        problems += shared_files(cohort, sources, findings.damaged if is_training else sources)
 
     if not locked:
         for part in prepared.parts:
@@ -151,59 +155,24 @@ def _settle_classes(
 
 
 def _model_settings(
-    modality: Modality[Any], given: Settings, locked: ModelFolder, warnings: list[str]
+    modality: Modality[Any], given: Settings, locked: ModelFolder, table: Table, warnings: list[str]
 ) -> Settings:
     """The model's settings, with the study's word on where and how the data are stored."""
     stated = given.model_dump(mode="json", exclude_unset=True)
     local = {key: stated.pop(key) for key in modality.location_keys & stated.keys()}
-    stored, problems = locked.models[modality.name].settings, list[str]()
+    stored, problems = dict(locked.models[modality.name].settings), list[str]()
+    for key in sorted(modality.column_keys - local.keys()):
+        # A column of the same name means the same. Anything else described the training files.
+        column = stored.get(key)
+        if column is not None and not (isinstance(column, str) and table.find(column)):
+            del stored[key]
+            if modality.settings_type.model_fields[key].default is None:
+                warnings.append(
+                    f"[{modality.name}] The model was trained with `{key}`, and this study has none."
+                )
     settings = parse_settings(modality.settings_type, stored | local, "The model", problems)
     if settings is None or problems:
         raise InputError(*problems)
     if ignored := [key for key in stated if stated[key] != stored.get(key)]:
         warnings.append(f"[{modality.name}] {listing(ignored)}: the model's own setting is used.")
     return settings
-
-
-def _distinct(sources: list[Source]) -> list[Source]:
-    """A sample's rows may repeat its file. Ordered by name within a sample, not by row."""
-    first_row: dict[str, int] = {}
-    unique: dict[tuple[str, tuple[Path, ...]], Source] = {}
-    for source in sources:
-        first_row.setdefault(source.sample, source.row)
-        unique.setdefault((source.sample, tuple(path.resolve() for path in source.paths)), source)
-    return sorted(unique.values(), key=lambda source: (first_row[source.sample], source.paths))
-
-
-def _shared_files(cohort: Cohort, sources: list[Source], *, copies_too: bool) -> list[str]:
-    """One measurement under two names would be on both sides of a fold."""
-    patient_of = {sample.name: sample.patient for sample in cohort.samples}
-    groups: dict[object, list[Source]] = defaultdict(list)
-    for source in sources:
-        groups[_identity(source, groups, copies_too)].append(source)
-    problems = []
-    for group in groups.values():
-        patients = sorted({patient_of[source.sample] for source in group})
-        where = f"{cohort.table.path}, rows {listing(source.row for source in group)}"
-        files = listing(dict.fromkeys(repr(source.file) for source in group))
-        if len(patients) > 1:
-            problems.append(
-                f"{where}: one file ({files}) is listed under {counted(len(patients), 'patient')} "
-                f"({listing(map(repr, patients))}). Give each patient their own."
-            )
-        elif len({source.paths for source in group}) < len(group):
-            problems.append(f"{where}: one file ({files}) is listed under more than one sample.")
-    return problems
-
-
-def _identity(source: Source, seen: dict[object, list[Source]], copies_too: bool) -> object:
-    path = source.measurement
-    try:
-        if not copies_too or not path.stat().st_size:
-            return path.resolve()
-        glimpse = glimpse_of(path)
-        twin = seen[glimpse][0].measurement if glimpse in seen else path
-        is_same = twin.samefile(path) or filecmp.cmp(twin, path, shallow=False)
-        return glimpse if is_same else path.resolve()
-    except OSError:
-        return path.resolve()

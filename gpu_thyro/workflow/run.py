@@ -124,7 +124,7 @@ def _run_modality(
 
     names = {sample.name for sample in samples}
     return section, LockedModel(
-        settings=part.settings.model_dump(mode="json", exclude=set(modality.column_keys)),
+        settings=part.settings.model_dump(mode="json"),
         arrays=to_arrays(locked.model),
         trained_on=sorted(
             measurement_hash(source, extract)

@@ -8,8 +8,10 @@ from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.maldi import MaldiSettings
 from gpu_thyro.maldi.estimator import MaldiClassifier
 from gpu_thyro.maldi.model import MaldiModel
+from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis
 from tests.cubes import AXIS, PROTEOME, extracted, patient_spectra, write_cube
 
+FINE_AXIS = time_of_flight_axis(20_000)
 OUTCOMES, PATIENTS = np.arange(12) % 2, np.arange(12).astype(str)
 
 
@@ -56,6 +58,13 @@ NO_CALLS = {
     "clear of the noise": (np.random.default_rng(0).poisson(50, (6, 3000)), AXIS, {}),
     "does not cover": (patient_spectra(50)[:, :1800], AXIS[:1800], {}),
     "drifted by +6": (patient_spectra(50), AXIS * 1.0065, {}),
+    "unlike the training cubes": (
+        Proteome.random(9, peaks=9).spectra(AXIS, np.zeros(3), np.random.default_rng(0)),
+        AXIS,
+        {},
+    ),
+    "it shows": (patient_spectra(50) * (AXIS < 6000), AXIS, {}),
+    "times as far apart": (patient_spectra(50, axis=FINE_AXIS), FINE_AXIS, {}),
     "holds centroid spectra": ([PROTEOME.height], PROTEOME.mz, {"spec_type": "centroid"}),
 }
 
@@ -94,7 +103,7 @@ def test_a_mass_range_cannot_pass_for_a_marker(record_of):
 
 
 def test_one_truncated_cube_does_not_narrow_the_model(fitted, records, record_of):
-    truncated = record_of(patient_spectra(0)[:, :1000], AXIS[:1000])
+    truncated = record_of(patient_spectra(0)[:, :2500], AXIS[:2500])
     model = clone(fitted).fit([truncated, *records[1:]], OUTCOMES, PATIENTS).model_
     assert model.frame.span.tolist() == AXIS[[0, -1]].tolist()
 
@@ -119,17 +128,28 @@ def test_pixel_training_is_capped_per_patient(record_of, monkeypatch):
     assert (estimator.predict_proba(new)[:, 1] > 0.5).tolist() == [False, True]
 
 
-def test_centroid_cohorts_train_too(record_of):
-    def record(seed):
-        rng = np.random.default_rng(seed)
-        axes = [PROTEOME.mz * rng.normal(1, 1e-4, 24) for _ in range(4)]
-        heights = PROTEOME.height * rng.lognormal(seed % 2 * PROTEOME.effect, 0.3, (4, 24))
-        return record_of(heights, axes, spec_type="centroid")
-
-    estimator = MaldiClassifier(MaldiSettings()).fit(
-        list(map(record, range(12))), OUTCOMES, PATIENTS
+def centroids(record_of, seed, effect=1.0, first=0, extra=()):
+    rng = np.random.default_rng(seed)
+    axes = [np.r_[extra, PROTEOME.mz[first:] * rng.normal(1, 1e-4, 24 - first)] for _ in range(4)]
+    heights = PROTEOME.height * rng.lognormal(effect * (seed % 2) * PROTEOME.effect, 0.3, (4, 24))
+    return record_of(
+        np.c_[np.full((4, len(extra)), 3000), heights[:, first:]], axes, spec_type="centroid"
     )
-    assert (estimator.predict_proba([record(20), record(21)])[:, 1] > 0.5).tolist() == [False, True]
+
+
+def test_centroid_cohorts_have_the_same_guards(record_of):
+    records = [centroids(record_of, seed) for seed in range(12)]
+    estimator = MaldiClassifier(MaldiSettings()).fit(records, OUTCOMES, PATIENTS)
+    risks = estimator.predict_proba([centroids(record_of, seed) for seed in (20, 21)])[:, 1]
+    assert (risks > 0.5).tolist() == [False, True]
+    with_matrix_ions = [centroids(record_of, seed, extra=(900, 1500)) for seed in (20, 21)]
+    assert estimator.predict_proba(with_matrix_ions)[:, 1] == pytest.approx(risks, abs=0.01)
+    two_peaks = record_of([[1, 1]], np.array([3000.0, 15000]), spec_type="centroid")
+    assert "unlike" in estimator.model_.assess(two_peaks).reason
+
+    confounded = [centroids(record_of, seed, effect=0, first=6 * (seed % 2)) for seed in range(12)]
+    frame = estimator.fit(confounded, OUTCOMES, PATIENTS).model_.frame
+    assert frame.features.mz == pytest.approx(PROTEOME.mz[6:], rel=1e-3)
 
 
 def test_blank_cubes_cannot_make_a_model(record_of):

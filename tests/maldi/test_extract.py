@@ -7,7 +7,7 @@ from PIL import Image
 from gpu_thyro import DamagedFileError
 from gpu_thyro.maldi import Recipe, reference
 from gpu_thyro.maldi.processing import scan
-from gpu_thyro.maldi.quality import mass_drift
+from gpu_thyro.maldi.quality import mass_drift_ppm
 from gpu_thyro.maldi.simulate import time_of_flight_axis
 from tests.cubes import AXIS, extracted, patient_spectra, write_cube
 from tests.cuda_on_host.host_cupy import HostCard
@@ -31,6 +31,15 @@ def test_the_mean_is_on_the_first_usable_axis_and_skips_what_a_pixel_lacks(tmp_p
     np.testing.assert_array_equal(cube.mean.mz, AXIS)
     assert_close(cube.mean.intensity, expected)
     assert cube.usable_pixels == 2
+
+
+def test_a_stub_of_a_first_pixel_is_unusable(tmp_path):
+    spectra = list(patient_spectra(0, pixels=3))
+    path = write_cube(
+        tmp_path / "cube.imzML", [spectra[0][:200], *spectra[1:]], [AXIS[:200], AXIS, AXIS]
+    )
+    whole = extracted(write_cube(tmp_path / "whole.imzML", spectra[1:]))
+    np.testing.assert_array_equal(extracted(path).mean[0], whole.mean[0])
 
 
 @pytest.mark.parametrize("mode", ["continuous", "processed"])
@@ -121,9 +130,8 @@ def test_a_blank_has_peaks_but_no_clear_ones(tmp_path, pixels, slope):
 def test_mass_drift_is_measured(tmp_path, ppm):
     still = extracted(write_cube(tmp_path / "a.imzML", patient_spectra(0))).mean_peaks
     moved = extracted(write_cube(tmp_path / "b.imzML", patient_spectra(0), AXIS * (1 + ppm / 1e6)))
-    drift = mass_drift(moved.mean_peaks, still.mz, still.intensity, tolerance=0.002)
-    assert drift.ppm == pytest.approx(ppm, abs=1)
-    assert drift.defeats_matching == (abs(ppm) > 2000)
+    drift = mass_drift_ppm(moved.mean_peaks, still.mz, still.intensity, tolerance=0.002)
+    assert drift == pytest.approx(ppm, abs=1)
 
 
 class TestMasks:
@@ -154,6 +162,7 @@ class TestMasks:
             ("x,y\n5,3\n5.5,3\n", "row 3: x='5.5'"),
             ("x,z\n5,3\n", "no column 'y'"),
             ("x,y,inside\n5,3,1\n6,3,0\n", "List only the pixels inside"),
+            ("x,y,roi\n5,3,True\n6,3,False\n", "List only the pixels inside"),
         ],
     )
     def test_a_bad_table_is_refused(self, cube, tmp_path, content, message):

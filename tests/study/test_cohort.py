@@ -96,3 +96,13 @@ def test_classes_ignore_case_and_have_safe_defaults():
 def test_unclear_classes_are_refused(labels, positive, message):
     with pytest.raises(InputError, match=message):
         find_classes(labels.split(), positive, "sheet")
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["Patient #", "Pt", "hospital_number", "Pat. No.", "PatientID", "patient age", "hospital"],
+)
+def test_which_columns_look_like_patients(read, column):
+    assert bool(read(f"sample,{column} / a,5 / b,5")[1]) == (
+        column not in ("patient age", "hospital")
+    )

@@ -72,3 +72,17 @@ def test_paths_as_windows_spells_them(tmp_path):
     assert table.existing_file("cubes\\a.imzml").samefile(tmp_path / "cubes/A.imzML")
     with pytest.raises(InputError, match="is a folder"):
         table.existing_file("cubes")
+
+
+def test_hidden_worksheets_are_skipped_and_rival_ones_refused(tmp_path):
+    book = openpyxl.Workbook()
+    for title in ("old", "current"):
+        sheet = book.create_sheet(title)
+        sheet.append(["sample", "label", "note"])
+        sheet.append([title, 1])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="worksheets 'old', 'current'"):
+        cells(tmp_path / "t.xlsx")
+    book["old"].sheet_state = "hidden"
+    book.save(tmp_path / "t.xlsx")
+    assert cells(tmp_path / "t.xlsx") == [["current", "1", ""]]

@@ -159,3 +159,17 @@ def test_heavy_libraries_wait_until_they_are_needed(module, unwanted):
     program = f"import sys, gpu_thyro.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not set(loaded) & set(unwanted.split())
+
+
+def test_two_files_wiped_alike_are_damaged_and_not_copies(tmp_path, rows):
+    for number in (0, 1):
+        (tmp_path / str(number)).mkdir()
+        header = copy_of(rows[number], tmp_path / str(number))
+        header.with_suffix(".ibd").write_bytes(bytes(100_000))
+        rows = changed(rows, number, file=header)
+    assert invoke("check", write_study(tmp_path, rows)).exit_code == 3
+
+
+def test_a_split_column_of_another_name_is_pointed_out(tmp_path, rows):
+    renamed = [{name.replace("split", "set"): cell for name, cell in row.items()} for row in rows]
+    assert 'set split = "set"' in invoke("check", write_study(tmp_path, renamed)).stderr

@@ -136,6 +136,11 @@ def test_a_mask_column_reaches_the_qc_and_the_map(resumable, rows):
     (resumable / "roi.csv").write_text("x,y\n1,1\n3,2\n")
     out = run_rows(resumable, changed(rows, 12, roi="roi.csv"), maldi='mask = "roi"')
     assert table(out / "maldi/qc.csv")["usable_pixels"].tolist() == [6] * 12 + [2, 6]
+    for cells, usable in (({"roi": resumable / "roi.csv"}, 2), ({}, 6)):
+        study = write_study(resumable / "new", [rows[12] | cells])
+        new = gpu_thyro.predict(out / "model", study, resumable / "new/out", **HERE)
+        assert table(new.out / "maldi/qc.csv")["usable_pixels"].tolist() == [usable]
+        assert len(new.warnings) == (not cells)
     assert pd.read_csv(out / "maldi/maps/s12.csv")[["x", "y"]].to_numpy().tolist() == [
         [1, 1],
         [3, 2],

@@ -8,7 +8,8 @@ one, and LLVM then will not vectorise.
 import numba
 import numpy as np
 
-from gpu_thyro.maldi.processing.median import compiled, median
+from gpu_thyro.compute.jit import compiled
+from gpu_thyro.maldi.processing.median import median
 
 MAD_TO_SIGMA = 1.4826
 _SMOOTHING_TILE = 2048

@@ -4,10 +4,9 @@ Partitioning branches on every value. Counting does not, and a handful of counts
 Non-negative floats sort as their bits do, so the search is over integers and must end.
 """
 
-import numba
 import numpy as np
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+from gpu_thyro.compute.jit import compiled
 
 _INFINITY_BITS = 0x7F800000
 _SAMPLE_SIZE = 32

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_thyro.maldi.processing.median import compiled
+from gpu_thyro.compute.jit import compiled
 from gpu_thyro.maldi.spectra import Features, Spectra
 
 

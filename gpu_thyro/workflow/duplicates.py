@@ -1,0 +1,61 @@
+"""Files that a sheet names more than once, or that are copies of one another."""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from gpu_thyro.engine.hashes import glimpse_of
+from gpu_thyro.errors import counted, listing
+from gpu_thyro.modality.protocol import Source
+from gpu_thyro.study.cohort import Cohort
+
+
+def distinct_sources(sources: list[Source]) -> list[Source]:
+    """A sample's rows may repeat its file. Ordered by name within a sample, not by row."""
+    first_row: dict[str, int] = {}
+    unique: dict[tuple[str, tuple[Path, ...]], Source] = {}
+    for source in sources:
+        first_row.setdefault(source.sample, source.row)
+        unique.setdefault((source.sample, tuple(path.resolve() for path in source.paths)), source)
+    return sorted(unique.values(), key=lambda source: (first_row[source.sample], source.paths))
+
+
+def shared_files(
+    cohort: Cohort, sources: list[Source], by_path_only: Collection[Source]
+) -> list[str]:
+    """One measurement under two names would be on both sides of a fold.
+
+    Content is not compared for `by_path_only`: damaged files can be alike without being one.
+    """
+    uncompared = set(by_path_only)
+    patient_of = {sample.name: sample.patient for sample in cohort.samples}
+    groups: dict[object, list[Source]] = defaultdict(list)
+    for source in sources:
+        groups[_identity(source, groups, source not in uncompared)].append(source)
+    problems = []
+    for group in groups.values():
+        patients = sorted({patient_of[source.sample] for source in group})
+        where = f"{cohort.table.path}, rows {listing(source.row for source in group)}"
+        files = listing(dict.fromkeys(repr(source.file) for source in group))
+        if len(patients) > 1:
+            problems.append(
+                f"{where}: one file ({files}) is listed under {counted(len(patients), 'patient')} "
+                f"({listing(map(repr, patients))}). Give each patient their own."
+            )
+        elif len({source.paths for source in group}) < len(group):
+            problems.append(f"{where}: one file ({files}) is listed under more than one sample.")
+    return problems
+
+
+def _identity(source: Source, seen: dict[object, list[Source]], copies_too: bool) -> object:
+    path = source.measurement
+    try:
+        if not copies_too or not path.stat().st_size:
+            return path.resolve()
+        glimpse = glimpse_of(path)
+        twin = seen[glimpse][0].measurement if glimpse in seen else path
+        is_same = twin.samefile(path) or filecmp.cmp(twin, path, shallow=False)
+        return glimpse if is_same else path.resolve()
+    except OSError:
+        return path.resolve()
