@@ -56,6 +56,7 @@ class DeviceChoice:
     kind: DeviceKind
     reason: str
     gpus: int = 0
+    is_automatic: bool = False
 
 
 def choose_device(requested: str) -> DeviceChoice:
@@ -66,4 +67,6 @@ def choose_device(requested: str) -> DeviceChoice:
     probe = probe_cuda()
     if requested == "cuda" and not probe.gpus:
         raise InputError(f"--device cuda needs a working GPU, but {probe.detail}.")
-    return DeviceChoice("cuda" if probe.gpus else "cpu", probe.detail, probe.gpus)
+    return DeviceChoice(
+        "cuda" if probe.gpus else "cpu", probe.detail, probe.gpus, requested == "auto"
+    )

@@ -3,6 +3,7 @@
 Ray's own ActorPool stops at the first error and never replaces a dead actor, so the loop is ours.
 """
 
+import logging
 import time
 import traceback
 import warnings
@@ -35,6 +36,7 @@ class _Actor:
         self._device = device
         # A warning can quote a patient's file, and whatever an actor prints stays in Ray's logs.
         warnings.simplefilter("ignore")
+        logging.disable()
 
     def flaw(self) -> str | None:
         """Ray's GPUs are only a count, so each actor tries its own."""
@@ -83,8 +85,7 @@ class RayActors:
         tasks: Sequence[Task[Result]],
         device: DeviceKind,
         on_progress: OnProgress,
-        *,
-        threaded: bool,
+        sizes: Sequence[int] | None = None,
     ) -> Iterator[tuple[int, Result | Failure]]:
         if not tasks:
             return

@@ -1,9 +1,10 @@
 """What it means to map tasks over workers, and how this process does it alone."""
 
+import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -31,13 +32,9 @@ class Workers(Protocol):
         tasks: Sequence[Task[Result]],
         device: DeviceKind,
         on_progress: OnProgress,
-        *,
-        threaded: bool,
+        sizes: Sequence[int] | None = None,
     ) -> Iterator[tuple[int, Result | Failure]]:
-        """Each task's number and result, as they finish.
-
-        A `threaded` task can use many cores by itself.
-        """
+        """Each task's number and result, as they finish. `sizes` are the tasks' relative costs."""
 
 
 @dataclass(frozen=True)
@@ -49,22 +46,28 @@ class ThisProcess:
         tasks: Sequence[Task[Result]],
         device: DeviceKind,
         on_progress: OnProgress,
-        *,
-        threaded: bool,
+        sizes: Sequence[int] | None = None,
     ) -> Iterator[tuple[int, Result | Failure]]:
+        """A GPU takes one task at a time. On the CPU they overlap, and share the threads."""
+        costs = [size + 1 for size in sizes or [0] * len(tasks)]
+        total, abandoned = sum(costs), threading.Event()
+
+        def run(number: int) -> Result:
+            def progress(share: float) -> None:
+                if abandoned.is_set():
+                    raise CancelledError
+                on_progress(number, share)
+
+            share = 1.0 if device == "cuda" else costs[number] / total
+            return tasks[number](Device(device, math.ceil(share * self.threads)), progress)
+
+        pool = ThreadPoolExecutor(1 if device == "cuda" else self.threads)
         # One BLAS thread, as in an actor: its rounding depends on how a product is split.
         with threadpool_limits(1):
-            if threaded or device == "cuda":
-                for number, task in enumerate(tasks):
-                    yield number, task(Device(device, self.threads), partial(on_progress, number))
-                return
-            pool = ThreadPoolExecutor(self.threads)
             try:
-                numbers = {
-                    pool.submit(task, Device(device, 1), partial(on_progress, number)): number
-                    for number, task in enumerate(tasks)
-                }
+                numbers = {pool.submit(run, number): number for number in range(len(tasks))}
                 for future in as_completed(numbers):
                     yield numbers[future], future.result()
             finally:
+                abandoned.set()
                 pool.shutdown(cancel_futures=True)

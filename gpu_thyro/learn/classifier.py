@@ -11,7 +11,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_thyro.learn.calibration import Sigmoid, fit_sigmoid
 from gpu_thyro.learn.elimination import eliminate, first_best
-from gpu_thyro.learn.folds import CannotFitError, patient_weights, plan_folds, splits_of
+from gpu_thyro.learn.folds import (
+    CannotFitError,
+    class_balanced,
+    patient_weights,
+    plan_folds,
+    splits_of,
+)
 from gpu_thyro.learn.scaling import Scaling
 from gpu_thyro.learn.scorers import Scorer
 from gpu_thyro.learn.trainers import Candidate, SvmCandidate, Trainer
@@ -56,8 +62,8 @@ class RiskModel:
         return float(self.sample_calibration.probability(self.classifier.score(chosen).mean()))
 
 
-class SelectingClassifier(ClassifierMixin, BaseEstimator):
-    """PLS-ranked feature elimination, then the best of `candidates`, calibrated.
+class TunedClassifier(ClassifierMixin, BaseEstimator):
+    """The best of `candidates`, calibrated; after PLS elimination, unless `subset_sizes` is None.
 
     Candidates are compared, and the winner calibrated, on held-out scores from inner folds that
     each ranked the features for themselves. Scores from features that all rows had helped to choose
@@ -67,7 +73,7 @@ class SelectingClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         candidates: Sequence[Candidate] | None = None,
-        subset_sizes: Sequence[int] = (5, 10, 20, 40),
+        subset_sizes: Sequence[int] | None = (5, 10, 20, 40),
         keep: int | None = None,
         components: int = 3,
         inner_folds: int = 5,
@@ -99,25 +105,31 @@ class SelectingClassifier(ClassifierMixin, BaseEstimator):
         splits = splits_of(
             plan_folds(outcomes, patients, folds=self.inner_folds, repeats=1, seed=self.seed)
         )
-        elimination = eliminate(
-            x,
-            outcomes,
-            weights,
-            splits,
-            sizes=self.subset_sizes,
-            keep=self.keep,
-            components=self.components,
-        )
+        selected = np.arange(x.shape[1])
+        selected_by_split = [selected] * len(splits)
+        if self.subset_sizes is not None:
+            elimination = eliminate(
+                x,
+                outcomes,
+                weights,
+                splits,
+                sizes=self.subset_sizes,
+                keep=self.keep,
+                components=self.components,
+            )
+            selected = elimination.selected
+            selected_by_split = [
+                elimination.selected_in_split(split) for split in range(len(splits))
+            ]
 
         def train(candidate: Candidate, rows: np.ndarray, columns: np.ndarray) -> ScaledScorer:
-            balanced = _class_balanced(weights[rows], outcomes[rows])
+            balanced = class_balanced(weights[rows], outcomes[rows])
             chosen = x[np.ix_(rows, columns)]
             return ScaledScorer.train(candidate, chosen, outcomes[rows], balanced, self.trainer)
 
         candidates = self.candidates or [SvmCandidate(cost=1.0, gamma=0.01)]
         held_out = np.empty((len(candidates), len(x)))
-        for split, (training, held) in enumerate(splits):
-            columns = elimination.selected_in_split(split)
+        for (training, held), columns in zip(splits, selected_by_split, strict=True):
             for scores, candidate in zip(held_out, candidates, strict=True):
                 scores[held] = train(candidate, training, columns).score(x[np.ix_(held, columns)])
 
@@ -133,8 +145,8 @@ class SelectingClassifier(ClassifierMixin, BaseEstimator):
         ]
         best = first_best([-loss for _, loss in calibrations])
         self.model_ = RiskModel(
-            columns=elimination.selected,
-            classifier=train(candidates[best], np.arange(len(x)), elimination.selected),
+            columns=selected,
+            classifier=train(candidates[best], np.arange(len(x)), selected),
             candidate=candidates[best],
             row_calibration=fit_sigmoid(held_out[best], outcomes, per_patient)[0],
             sample_calibration=calibrations[best][0],
@@ -155,8 +167,3 @@ class SelectingClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def _class_balanced(weights: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """A soft SVM leans to the larger class, which varies by fold. Calibration sets the odds."""
-    return weights * len(weights) / (2 * np.bincount(outcomes, weights)[outcomes])

@@ -76,3 +76,8 @@ def shuffle_between_patients(
         rows = np.array(rows_by_count[count])
         shuffled[rows] = outcomes[rng.permutation(rows)]
     return shuffled
+
+
+def class_balanced(weights: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """A classifier leans to the larger class, which varies by fold. Calibration sets the odds."""
+    return weights * len(weights) / (2 * np.bincount(outcomes, weights)[outcomes])

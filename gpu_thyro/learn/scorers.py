@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 LEAF = -1
-_KERNEL_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class RadialSvm:
     def score(self, x: np.ndarray) -> np.ndarray:
         """Above zero means the positive class."""
         scores = np.empty(len(x))
-        step = max(1, _KERNEL_BLOCK_CELLS // len(self.support_vectors))
+        step = max(1, _BLOCK_CELLS // len(self.support_vectors))
         # No BLAS: its rounding depends on the batch that a row is in.
         for first in range(0, len(x), step):
             distances = cdist(x[first : first + step], self.support_vectors, "sqeuclidean")
@@ -29,7 +29,7 @@ class RadialSvm:
 
 
 @dataclass(frozen=True)
-class Forest:
+class Trees:
     """Every tree's nodes, back to back. A row goes left when its value is at most the threshold."""
 
     roots: np.ndarray
@@ -37,21 +37,26 @@ class Forest:
     right: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
-    positive_share: np.ndarray
+    leaf_score: np.ndarray
+    offset: float
+    importance: np.ndarray
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        """The trees' mean vote for the positive class, less a half."""
-        # Both libraries grow their trees on float32.
-        values = x.astype(np.float32)
-        votes = np.zeros(len(x))
-        for root in self.roots:
-            nodes = np.full(len(x), root)
-            while len(rows := np.flatnonzero(self.left[nodes] != LEAF)):
-                at = nodes[rows]
-                goes_left = values[rows, self.feature[at]] <= self.threshold[at]
-                nodes[rows] = np.where(goes_left, self.left[at], self.right[at])
-            votes += self.positive_share[nodes]
-        return votes / len(self.roots) - 0.5
+        """The sum of a row's leaves, and the offset. Above zero means the positive class."""
+        scores = np.empty(len(x))
+        step = max(1, _BLOCK_CELLS // len(self.roots))
+        for first in range(0, len(x), step):
+            # Both libraries grow their trees on float32.
+            values = x[first : first + step].astype(np.float32)
+            nodes = np.tile(self.roots, (len(values), 1))
+            while (is_inner := self.left[nodes] != LEAF).any():
+                tested = np.take_along_axis(values, self.feature[nodes], axis=1)
+                child = np.where(
+                    tested <= self.threshold[nodes], self.left[nodes], self.right[nodes]
+                )
+                nodes = np.where(is_inner, child, nodes)
+            scores[first : first + step] = self.leaf_score[nodes].sum(axis=1)
+        return scores + self.offset
 
 
-Scorer = RadialSvm | Forest
+Scorer = RadialSvm | Trees

@@ -4,10 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from scipy.special import logit
+from sklearn import config_context
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.svm import SVC
 
-from gpu_thyro.learn.scorers import LEAF, Forest, RadialSvm
+from gpu_thyro.learn.scorers import LEAF, RadialSvm, Trees
 
 Trainer = Literal["sklearn", "cuml"]
 
@@ -45,18 +51,19 @@ class SvmCandidate:
 
 
 @dataclass(frozen=True)
-class ForestCandidate:
+class _Ensemble:
     trees: int = 200
     seed: int = 0
 
+
+@dataclass(frozen=True)
+class ForestCandidate(_Ensemble):
     def train(
         self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
-    ) -> Forest:
-        x = x.astype(np.float32)
+    ) -> Trees:
         if trainer == "sklearn":
-            forest = RandomForestClassifier(n_estimators=self.trees, random_state=self.seed)
-            forest.fit(x, outcomes, sample_weight=weights)
-            return _joined([_sklearn_nodes(tree.tree_) for tree in forest.estimators_])
+            forest = RandomForestClassifier(self.trees, random_state=self.seed)
+            return _from_voting(_fitted(forest, x, outcomes, weights))
 
         from cuml.ensemble import RandomForestClassifier as CumlForest
 
@@ -67,11 +74,44 @@ class ForestCandidate:
             n_streams=1,
             n_bins=min(_CUML_BINS, len(x)),
         )
-        model = forest.fit(x, outcomes, sample_weight=weights).as_treelite()
-        return _joined([_treelite_nodes(model.get_tree_accessor(i)) for i in range(model.num_tree)])
+        model = _fitted(forest, x, outcomes, weights).as_treelite()
+        nodes = [_treelite_nodes(model.get_tree_accessor(i)) for i in range(model.num_tree)]
+        return _joined(nodes, 1 / len(nodes), -0.5, forest.feature_importances_)
 
 
-Candidate = SvmCandidate | ForestCandidate
+@dataclass(frozen=True)
+class ExtraTreesCandidate(_Ensemble):
+    """Always scikit-learn's: cuML has none."""
+
+    def train(
+        self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
+    ) -> Trees:
+        forest = ExtraTreesClassifier(self.trees, random_state=self.seed)
+        return _from_voting(_fitted(forest, x, outcomes, weights))
+
+
+@dataclass(frozen=True)
+class BoostingCandidate(_Ensemble):
+    """Always scikit-learn's: cuML has none. Its score is the log-odds."""
+
+    def train(
+        self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
+    ) -> Trees:
+        booster = GradientBoostingClassifier(n_estimators=self.trees, random_state=self.seed)
+        trees = [stage.tree_ for (stage,) in _fitted(booster, x, outcomes, weights).estimators_]
+        nodes = [_sklearn_nodes(tree, tree.value[:, 0, 0]) for tree in trees]
+        prior = float(logit(np.average(outcomes, weights=weights)))
+        # With nothing to split on, scikit-learn's importances are 0 / 0.
+        with np.errstate(invalid="ignore"):
+            return _joined(nodes, booster.learning_rate, prior, booster.feature_importances_)
+
+
+Candidate = SvmCandidate | ForestCandidate | ExtraTreesCandidate | BoostingCandidate
+ENSEMBLES: dict[str, type[ForestCandidate | ExtraTreesCandidate | BoostingCandidate]] = {
+    "extra_trees": ExtraTreesCandidate,
+    "boosting": BoostingCandidate,
+    "forest": ForestCandidate,
+}
 
 
 def cuml_disagreement() -> float:
@@ -90,9 +130,24 @@ def cuml_disagreement() -> float:
 _Nodes = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-def _sklearn_nodes(tree: Any) -> _Nodes:
-    shares = tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1)
-    return tree.children_left, tree.children_right, tree.feature, tree.threshold, shares
+def _fitted(ensemble: Any, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> Any:
+    # On small cohorts, checking each tree's settings takes longer than growing it.
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        return ensemble.fit(x.astype(np.float32), outcomes, sample_weight=weights)
+
+
+def _from_voting(forest: Any) -> Trees:
+    """The score is the mean vote for the positive class, less a half."""
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    nodes = [
+        _sklearn_nodes(tree, tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1)) for tree in trees
+    ]
+    importance = np.sum([tree.compute_feature_importances() for tree in trees], axis=0)
+    return _joined(nodes, 1 / len(nodes), -0.5, importance / (importance.sum() or 1))
+
+
+def _sklearn_nodes(tree: Any, values: np.ndarray) -> _Nodes:
+    return tree.children_left, tree.children_right, tree.feature, tree.threshold, values
 
 
 def _treelite_nodes(tree: Any) -> _Nodes:
@@ -105,16 +160,18 @@ def _treelite_nodes(tree: Any) -> _Nodes:
     return left, tree.get_field("cright"), tree.get_field("split_index"), threshold, shares
 
 
-def _joined(trees: list[_Nodes]) -> Forest:
+def _joined(trees: list[_Nodes], scale: float, offset: float, importance: Any) -> Trees:
     sizes = [len(tree[0]) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
-    left, right, feature, threshold, shares = map(np.concatenate, zip(*trees, strict=True))
+    left, right, feature, threshold, values = map(np.concatenate, zip(*trees, strict=True))
     is_leaf, root_of_node = left == LEAF, np.repeat(roots, sizes)
-    return Forest(
+    return Trees(
         roots=roots,
         left=np.where(is_leaf, LEAF, left + root_of_node),
         right=np.where(is_leaf, LEAF, right + root_of_node),
         feature=np.where(is_leaf, 0, feature),
         threshold=threshold,
-        positive_share=shares,
+        leaf_score=scale * values,
+        offset=offset,
+        importance=np.asarray(importance, np.float64),
     )

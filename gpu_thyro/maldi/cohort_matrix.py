@@ -1,6 +1,7 @@
 """The peak matrix of a whole cohort, as the paper made it. It never feeds the nested validation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from gpu_thyro.maldi.estimator import bin_with, candidates_of
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import starts_of
-from gpu_thyro.modality.protocol import Record
+from gpu_thyro.modality.protocol import Labelled, Record
+from gpu_thyro.stats.diagnostics import split_accuracy
 
 
 def cohort_matrix(records: Sequence[Record], settings: MaldiSettings) -> tuple[Bins, np.ndarray]:
@@ -34,15 +36,16 @@ def cohort_matrix(records: Sequence[Record], settings: MaldiSettings) -> tuple[B
         return bins, np.add.reduceat(sums, first_cubes) / np.add.reduceat(rows, first_cubes)
 
 
-def paper_scores(
+def select_then_validate(
     settings: MaldiSettings,
-    cohort: Sequence[Record],
-    training: np.ndarray,
-    outcomes: np.ndarray,
+    training: Labelled,
+    others: Sequence[Record],
     splits: Sequence[Split],
-) -> np.ndarray:
+    seed: int,
+) -> dict[str, Any]:
     """Bin with the test patients included, select on all training patients, then cross-validate."""
-    x = cohort_matrix(cohort, settings)[1][training]
+    outcomes = training.outcomes
+    x = cohort_matrix([*training.records, *others], settings)[1][: len(outcomes)]
     is_usable = ~np.isnan(x).any(axis=1)
     trimmed = [(train[is_usable[train]], held[is_usable[held]]) for train, held in splits]
     places = [
@@ -62,8 +65,8 @@ def paper_scores(
         keep=settings.keep_features,
         components=settings.pls_components,
     )
-    result = tune_on_selected(x, outcomes, kept, elimination, candidates_of(settings, seed=0))
+    result = tune_on_selected(x, outcomes, kept, elimination, candidates_of(settings, seed))
     scores = np.full((len(splits), len(x)), np.nan)
     for place, (_, held), held_out in zip(places, kept, result.held_out_scores, strict=True):
         scores[place, held] = held_out
-    return scores
+    return split_accuracy(outcomes, scores, training.patients)

@@ -146,10 +146,11 @@ def _write_maps(results: Results, classes: Classes, stems: list[str], folder: Pa
         thumbnail = images.map_thumbnail(coordinates, risks)
         pictures.append(Picture(result.source.sample, result.summary, thumbnail))
     honesty = " A training patient's map comes from models that never saw that patient."
+    honesty *= bool(results.fold_models)
     return Gallery(
         "Pixel maps",
-        "Each pixel's own risk; dark grey is a no-call. Glass that no mask hides is scored too. Pixel calls "
-        f"are not validated.{honesty * bool(results.fold_models)}",
+        "Each pixel's own risk; dark grey is a no-call. Glass that no mask hides is scored too. "
+        f"Pixel calls are not validated.{honesty}",
         pictures,
         images.map_legend(classes),
     )

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gpu_thyro.learn.classifier import SelectingClassifier
+from gpu_thyro.learn.classifier import TunedClassifier
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.trainers import Candidate, ForestCandidate, SvmCandidate, Trainer
 from gpu_thyro.maldi.binning import Bins, bin_peaks
@@ -80,7 +80,7 @@ class MaldiClassifier(BaseEstimator):
         if len(set(outcomes[samples])) < 2:
             raise CannotFitError("only one class has cubes with usable signal")
         x = np.concatenate([frame.read(own.cube, frame.features)[: own.rows] for own in cubes])
-        classifier = SelectingClassifier(
+        classifier = TunedClassifier(
             candidates=candidates_of(settings, self.seed),
             subset_sizes=settings.subset_sizes,
             keep=settings.keep_features,

@@ -1,6 +1,7 @@
 """Pictures of a cube: risk maps and ion-current images."""
 
 import io
+import threading
 
 import numpy as np
 from matplotlib import colormaps
@@ -22,6 +23,8 @@ from gpu_thyro.study.labels import Classes
 RISK_COLOURS = LinearSegmentedColormap.from_list(
     "risk", [NEGATIVE_COLOUR, "#E8E4DA", POSITIVE_COLOUR]
 )
+# Matplotlib is not safe on several threads at once.
+_DRAWING = threading.Lock()
 _LONGEST_SIDE = 2000
 _TIC_SIDE = 400
 _THUMBNAIL_SIDE = 160
@@ -32,20 +35,21 @@ def map_png(coordinates: np.ndarray, risks: np.ndarray, classes: Classes) -> byt
     colours, step = _raster(coordinates, risks, RISK_COLOURS, _LONGEST_SIDE)
     left, top = coordinates.min(axis=0) - step / 2
     height, width = colours.shape[:2]
-    # Laid out by hand: Matplotlib's own layout would take longer than scoring the pixels.
-    figure = new_figure(6, 4.8, fit=False)
-    axes, scale = (
-        figure.add_axes((0.12, 0.11, 0.7, 0.81)),
-        figure.add_axes((0.85, 0.11, 0.03, 0.81)),
-    )
-    extent = left, left + width * step, top + height * step, top
-    axes.imshow(colours, extent=extent, interpolation="nearest")
-    axes.set(xlabel="x", ylabel="y")
-    axes.set_title("Dark grey: no call. White: not measured, or masked.", fontsize=8)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    figure.colorbar(ScalarMappable(cmap=RISK_COLOURS), scale, label=_scale_label(classes))
-    return as_png(figure)
+    with _DRAWING:
+        # Laid out by hand: Matplotlib's own layout would take longer than scoring the pixels.
+        figure = new_figure(6, 4.8, fit=False)
+        axes, scale = (
+            figure.add_axes((0.12, 0.11, 0.7, 0.81)),
+            figure.add_axes((0.85, 0.11, 0.03, 0.81)),
+        )
+        extent = left, left + width * step, top + height * step, top
+        axes.imshow(colours, extent=extent, interpolation="nearest")
+        axes.set(xlabel="x", ylabel="y")
+        axes.set_title("Dark grey: no call. White: not measured, or masked.", fontsize=8)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        figure.colorbar(ScalarMappable(cmap=RISK_COLOURS), scale, label=_scale_label(classes))
+        return as_png(figure)
 
 
 def map_thumbnail(coordinates: np.ndarray, risks: np.ndarray) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from gpu_thyro.compute.device import Device
 from gpu_thyro.files import FileDigest
 from gpu_thyro.learn.trainers import Trainer
-from gpu_thyro.maldi.cohort_matrix import paper_scores
+from gpu_thyro.maldi.cohort_matrix import select_then_validate
 from gpu_thyro.maldi.describe import describe
 from gpu_thyro.maldi.estimator import MaldiClassifier
 from gpu_thyro.maldi.extract import CubeExtract, extract_cube
@@ -33,11 +33,13 @@ class Maldi:
     model_type: type[Any] = MaldiModel
     column_keys = frozenset({"file", "mask"})
     location_keys = column_keys | {"spectra", "verify_checksum"}
+    cuda_libraries: tuple[str, ...] = ("cupy",)
+    needs_every_file = True
 
     sources = staticmethod(find_sources)
     inspect = staticmethod(inspect_headers)
     extract_settings = staticmethod(MaldiSettings.for_extract)
-    paper_protocol = staticmethod(paper_scores)
+    paper_protocol = staticmethod(select_then_validate)
     describe = staticmethod(describe)
     self_test = staticmethod(self_test)
 

@@ -119,8 +119,8 @@ class MaldiModel:
             spacing, (finest, coarsest) = relative_spacing(cube.mean.mz), frame.spacings
             if not finest / MAX_SPACING_RATIO <= spacing <= coarsest * MAX_SPACING_RATIO:
                 return (
-                    f"the cube's points are {spacing / np.clip(spacing, finest, coarsest):.2g} times "
-                    "as far apart as the training cubes'; export it with their sampling"
+                    f"the cube's points are {spacing / np.clip(spacing, finest, coarsest):.2g} "
+                    "times as far apart as the training cubes'; export it with their sampling"
                 )
         return frame.unfamiliarity(cube)
 

@@ -23,12 +23,7 @@ def mask_of(source: Source) -> Path | None:
 
 def find_sources(settings: MaldiSettings, cohort: Cohort, problems: list[str]) -> list[Source]:
     table = cohort.table
-    columns = {}
-    for key, name in (("file", settings.file), ("mask", settings.mask)):
-        try:
-            columns[key] = table.require(name, f"`{key}` in [maldi]") if name else None
-        except InputError as error:
-            problems += error.problems
+    columns = table.named_columns(settings, ("file", "mask"), "maldi", problems)
     file_column, mask_column = columns.get("file"), columns.get("mask")
     if file_column is None:
         return []
@@ -57,10 +52,13 @@ def _existing_path(table: Table, row: Row, column: str, problems: list[str]) -> 
     if is_missing(cell):
         return None
     try:
-        return table.existing_file(cell)
+        path = table.existing_path(cell)
+        if path.is_dir():
+            raise InputError(f"{cell!r} is a folder. Name the file itself.")
     except InputError as error:
         problems.append(f"{table.path}, row {row.number}, column {column!r}: {error}")
         return None
+    return path
 
 
 def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough: bool) -> Findings:
@@ -72,7 +70,7 @@ def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough
             cube = Cube(source.paths[0], _PIXELS_CHECKED if thorough else _PIXELS_GLANCED_AT)
             is_centroid, doubts = holds_centroids(cube, settings.spectra)
             if not is_centroid:
-                longest = cube.header.mz.length.argmax(keepdims=True)
+                longest = cube.header.mz.length.argmax(0, keepdims=True)
                 spacings[source.file] = relative_spacing(cube.read(longest).mz)
             if thorough and len(cube) < _PIXELS_CHECKED and (mask := mask_of(source)):
                 pixels_inside(mask, cube.coordinates)

@@ -14,7 +14,8 @@ NEGATIVE_COLOUR, POSITIVE_COLOUR, NEUTRAL_COLOUR = "#0072B2", "#D55E00", "#44444
 class Picture:
     title: str
     caption: str
-    png: bytes
+    image: bytes
+    """PNG or JPEG."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Gallery:
     caption: str
     pictures: list[Picture]
     legend: bytes | None = None
+    of_photographs: bool = False
 
 
 Panel = Picture | Listing | Gallery

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, Self
+from typing import Any, Generic, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -39,12 +39,15 @@ class Source:
     """Everything that the result depends on. The first is the file itself."""
     measurement: Path
     """The one among `paths` that holds the measured values, and so identifies them."""
+    details: tuple[tuple[str, Any], ...] = ()
+    """What else the sheet says of this file, where the result depends on it."""
 
 
 @dataclass
 class Findings:
     """What a look at the sources' headers showed."""
 
+    problems: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     """Why the sources cannot be pooled. No obstacle to `predict`, which takes each alone."""
     damaged: dict[Source, str] = field(default_factory=dict)
@@ -85,6 +88,15 @@ def pooled_risk(models: Sequence[Model], record: Record) -> Risk:
     return Risk(sum(risk.probability for risk in called) / len(called), called[0].reason)
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """Training samples."""
+
+    records: Sequence[Record]
+    outcomes: np.ndarray
+    patients: np.ndarray
+
+
 class Estimator(Protocol):
     """Holds everything that is learned from other samples. Raises `CannotFitError`."""
 
@@ -99,8 +111,10 @@ class Estimator(Protocol):
 @dataclass(frozen=True)
 class SourceResult:
     source: Source
-    outcome: int | None
     extract: Arrays
+    patient: str = ""
+    outcome: int | None = None
+    is_training: bool = False
     applied: Arrays | None = None
     summary: str = ""
     """The sample's result in a few words, for captions."""
@@ -116,6 +130,7 @@ class Results:
     locked: Any = None
     fold_models: Sequence[Any] = ()
     """Empty when the locked model came from another cohort."""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Modality(Protocol, Generic[AnySettings]):
@@ -129,6 +144,10 @@ class Modality(Protocol, Generic[AnySettings]):
     """The settings that can name the sheet's columns."""
     location_keys: frozenset[str]
     """Those, and others that say how data are stored. `predict` takes the rest from the model."""
+    cuda_libraries: tuple[str, ...]
+    """What its CUDA path imports. Without one of them it runs on the CPU."""
+    needs_every_file: bool
+    """Whether one failed file costs a sample that has others."""
 
     def sources(self, settings: AnySettings, cohort: Cohort, problems: list[str]) -> list[Source]:
         """What the sheet names, adding its mistakes to `problems`."""
@@ -159,27 +178,15 @@ class Modality(Protocol, Generic[AnySettings]):
     def paper_protocol(
         self,
         settings: AnySettings,
-        cohort: Sequence[Record],
-        training: np.ndarray,
-        outcomes: np.ndarray,
+        training: Labelled,
+        others: Sequence[Record],
         splits: Sequence[Split],
-    ) -> np.ndarray:
-        """Splits by training samples: the paper's held-out scores, and NaN elsewhere.
+        seed: int,
+    ) -> dict[str, Any]:
+        """What the paper's own protocol would claim: at least an `auc` and an `accuracy`.
 
-        `training` indexes `cohort`; `outcomes` and `splits` index `training`.
+        `others` are the cohort's remaining samples. Raises `CannotFitError`.
         """
-
-    def apply(
-        self,
-        source: Source,
-        extract: Arrays,
-        settings: AnySettings,
-        models: Sequence[Any],
-        classes: Classes,
-        device: Device,
-        progress: Progress,
-    ) -> tuple[Arrays, str]:
-        """What needs both a file and models, averaged over `models`; and the device used."""
 
     def describe(self, results: Results, settings: AnySettings, folder: Path) -> list[Panel]:
         """Write the modality's own tables and pictures, and return its part of the report."""
@@ -191,3 +198,35 @@ class Modality(Protocol, Generic[AnySettings]):
 
     def self_test(self, device: Device) -> float:
         """The largest relative difference from a reference, on simulated input."""
+
+
+@runtime_checkable
+class Applies(Protocol):
+    """A modality that makes something of a file and models together, in a second pass."""
+
+    def apply(
+        self,
+        source: Source,
+        extract: Arrays,
+        settings: Any,
+        models: Sequence[Any],
+        classes: Classes,
+        device: Device,
+        progress: Progress,
+    ) -> tuple[Arrays, str]:
+        """The result, averaged over `models`; and the device used."""
+
+
+@runtime_checkable
+class Compares(Protocol):
+    """A modality with side analyses, which run on the outer folds and are never locked."""
+
+    def compare_in_fold(
+        self, settings: Any, training: Labelled, held: Sequence[Record], seed: int
+    ) -> Arrays:
+        """One fold's part. The held-out samples come without their labels."""
+
+    def summarise_folds(
+        self, folds: Sequence[Arrays], splits: Sequence[Split], training: Labelled
+    ) -> dict[str, Any]:
+        """Entries for `metrics.json`."""

@@ -37,9 +37,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["data_url"] = lambda png: (
-        f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    )
+    templates.filters["data_url"] = _data_url
     templates.filters["kind"] = lambda panel: type(panel).__name__
     templates.tests["blank"] = pd.isna
     page = templates.get_template("report.html.jinja").render(
@@ -61,6 +59,11 @@ def write_report(
         stages=pd.DataFrame(record["stages"]).rename(columns=str.capitalize),
     )
     path.write_text(page, encoding="utf-8")
+
+
+def _data_url(image: bytes) -> str:
+    kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 def _samples(section: Section) -> Listing:

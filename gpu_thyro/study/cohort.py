@@ -61,7 +61,10 @@ def read_cohort(
     table: Table, settings: CohortSettings, problems: list[str], *, training: bool
 ) -> Cohort:
     """Gather rows into samples, adding to `problems`. Splits matter only when `training`."""
-    columns = {role: _role_column(table, settings, role, problems) for role in ROLES}
+    columns = {role: table.find(role) for role in ROLES if getattr(settings, role) is None}
+    columns = (
+        dict.fromkeys(ROLES) | columns | table.named_columns(settings, ROLES, "cohort", problems)
+    )
     if not table.rows:
         raise InputError(f"{table.path}: there are no rows under the header.")
 
@@ -116,19 +119,6 @@ def read_cohort(
         if columns["patient"] is None and settings.patient is None:
             problems += _unnamed_patient_columns(table, samples)
     return Cohort(table, tuple(samples), tuple(left_out), columns["label"])
-
-
-def _role_column(
-    table: Table, settings: CohortSettings, role: str, problems: list[str]
-) -> str | None:
-    name = getattr(settings, role)
-    try:
-        if name is None:
-            return table.find(role)
-        return None if name is False else table.require(name, f"`{role}` in [cohort]")
-    except InputError as error:
-        problems += error.problems
-        return None
 
 
 def _meaning(role: str, value: str) -> str:

@@ -62,23 +62,35 @@ class Table:
             )
         return column
 
-    def existing_file(self, cell: str) -> Path:
-        """The file that a cell names, relative to the table.
+    def named_columns(
+        self, settings: object, keys: Iterable[str], table: str, problems: list[str]
+    ) -> dict[str, str]:
+        """The column for each of these keys that names one, adding the missing to `problems`."""
+        columns = {}
+        for key in keys:
+            if isinstance(name := getattr(settings, key), str):
+                try:
+                    columns[key] = self.require(name, f"`{key}` in [{table}]")
+                except InputError as error:
+                    problems += error.problems
+        return columns
+
+    def existing_path(self, cell: str) -> Path:
+        """The file or folder that a cell names, relative to the table.
 
         Windows and macOS ignore letter case, so a sheet made there may not have it right.
         """
         path = path_from(self.path.parent, cell)
         try:
-            if path.is_file():
+            if path.exists():
                 return path
-            if path.is_dir():
-                raise InputError(f"{cell!r} is a folder. Name the file itself.")
-            siblings = [sibling.name for sibling in path.parent.iterdir()]
+            alike = [
+                own for own in path.parent.iterdir() if own.name.casefold() == path.name.casefold()
+            ]
         except (OSError, ValueError):
-            siblings = []
-        alike = [name for name in siblings if name.casefold() == path.name.casefold()]
-        if len(alike) == 1 and path.with_name(alike[0]).is_file():
-            return path.with_name(alike[0])
+            alike = []
+        if len(alike) == 1 and alike[0].exists():
+            return alike[0]
         raise InputError(f"there is no file {cell!r} (looked for {path}).")
 
 

@@ -41,8 +41,11 @@ def doctor() -> list[Finding]:
     for modality in MODALITIES.values():
         for kind, comparison in comparisons.items():
             subject = f"{modality.title}, {comparison}"
-            if kind == "cuda" and not probe.gpus:
-                findings.append(Finding(subject, "not run: no GPU"))
+            missing = [name for name in modality.cuda_libraries if find_spec(name) is None]
+            if kind == "cuda" and (missing or not probe.gpus):
+                findings.append(
+                    Finding(subject, f"not run: no {missing[0] if probe.gpus else 'GPU'}")
+                )
             else:
                 difference = modality.self_test(Device(kind, usable_cores()))
                 findings.append(_judged(subject, difference, _FEATURE_TOLERANCE))

@@ -3,7 +3,6 @@
 import filecmp
 from collections import defaultdict
 from collections.abc import Collection
-from pathlib import Path
 
 from gpu_thyro.engine.hashes import glimpse_of
 from gpu_thyro.errors import counted, listing
@@ -14,10 +13,12 @@ from gpu_thyro.study.cohort import Cohort
 def distinct_sources(sources: list[Source]) -> list[Source]:
     """A sample's rows may repeat its file. Ordered by name within a sample, not by row."""
     first_row: dict[str, int] = {}
-    unique: dict[tuple[str, tuple[Path, ...]], Source] = {}
+    unique: dict[tuple[object, ...], Source] = {}
     for source in sources:
         first_row.setdefault(source.sample, source.row)
-        unique.setdefault((source.sample, tuple(path.resolve() for path in source.paths)), source)
+        unique.setdefault(
+            (source.sample, source.details, *(path.resolve() for path in source.paths)), source
+        )
     return sorted(unique.values(), key=lambda source: (first_row[source.sample], source.paths))
 
 
@@ -44,7 +45,9 @@ def shared_files(
                 f"({listing(map(repr, patients))}). Give each patient their own."
             )
         elif len({source.paths for source in group}) < len(group):
-            problems.append(f"{where}: one file ({files}) is listed under more than one sample.")
+            problems.append(
+                f"{where}: one file ({files}) is listed twice, with different facts or samples."
+            )
     return problems
 
 

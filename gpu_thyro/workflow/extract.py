@@ -26,7 +26,7 @@ def extract(
     ) as job:
         for part in prepared.parts:
             extracts = extract_files(job, part).extracts
-            if sources := [SourceResult(source, None, own) for source, own in extracts.items()]:
+            if sources := [SourceResult(source, own) for source, own in extracts.items()]:
                 folder = job.output.draft / part.modality.name
                 part.modality.describe(Results(sources), part.settings, folder)
         return job.finish({})

@@ -1,12 +1,13 @@
 """The two passes over a modality's files: extract before fitting, and apply after it."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from gpu_thyro import __version__
 from gpu_thyro.compute.device import Device
@@ -16,19 +17,17 @@ from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import DamagedFileError
 from gpu_thyro.files import FileDigest, digest_of
 from gpu_thyro.learn.plain_arrays import to_arrays
-from gpu_thyro.modality.protocol import Modality, Progress, Source
+from gpu_thyro.modality.protocol import Applies, Modality, Progress, Source
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import Settings
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.prepare import Part
 
-_LIBRARY_OF = {"cpu": "numba", "cuda": "cupy"}
-
 
 @dataclass(frozen=True)
 class Extracted:
-    """The samples whose files could all be used, and why the others' could not."""
+    """Each usable sample's extracts; and for each sample with a failed file, the reason."""
 
     extracts: dict[Source, Stored]
     records: dict[str, list[Stored]]
@@ -44,9 +43,11 @@ class Fitted:
 
     @classmethod
     def of(cls, model: Any) -> "Fitted":
-        return cls(
-            model, digest_of({name: part.tolist() for name, part in to_arrays(model).items()})
-        )
+        arrays = to_arrays(model).items()
+        parts = {
+            name: (own.shape, hashlib.sha256(own.tobytes()).hexdigest()) for name, own in arrays
+        }
+        return cls(model, digest_of(parts))
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ class _FileTask(ABC):
             if not error.filename or Path(error.filename) not in self.source.paths:
                 raise
             return Failure(f"{Path(error.filename).name} cannot be read ({error.strerror}).")
+
+    def _library(self, device: str) -> str:
+        return "+".join(self.modality.cuda_libraries) if device == "cuda" else "numba"
 
     @abstractmethod
     def _compute(self, device: Device, progress: Progress) -> Stored: ...
@@ -93,14 +97,14 @@ class _Extract(_FileTask):
             self._key(hashes),
             result.arrays,
             device=result.device,
-            library=_LIBRARY_OF[result.device],
+            library=self._library(result.device),
             warnings=result.warnings,
             sha1=hashes,
         )
 
     def _key(self, hashes: Sequence[str | None]) -> str:
         settings = self.modality.extract_settings(self.settings).model_dump(mode="json")
-        return step_key("extract", self.modality, settings, hashes)
+        return step_key("extract", self.modality, settings, self.source.details, hashes)
 
 
 @dataclass(frozen=True)
@@ -119,10 +123,10 @@ class _Apply(_FileTask):
         if hashes != self.extract.notes["sha1"]:
             raise DamagedFileError(f"{self.source.file} changed during the run. Run again.")
         models = [fitted.model for fitted in self.models]
-        arrays, used = self.modality.apply(
+        arrays, used = cast(Applies, self.modality).apply(
             self.source, self.extract, self.settings, models, self.classes, device, progress
         )
-        return self.store.save(self.key, arrays, device=used, library=_LIBRARY_OF[used])
+        return self.store.save(self.key, arrays, device=used, library=self._library(used))
 
 
 def step_key(step: str, modality: Modality[Any], *inputs: Any) -> str:
@@ -144,7 +148,7 @@ def extract_files(job: Job, part: Part) -> Extracted:
         f"{name} extract",
         f"{part.modality.title}: extracting",
         [_stored_or_task(task) for task in tasks],
-        job.placement.device.kind,
+        job.device_for(part.modality),
         sizes=_sizes(sources),
     )
     results |= zip(sources, done, strict=True)
@@ -156,7 +160,8 @@ def extract_files(job: Job, part: Part) -> Extracted:
             losses[source.sample] = result.reason
     extracts, records = {}, defaultdict(list)
     for source in sources:
-        if source.sample not in losses and isinstance(result := results[source], Stored):
+        is_lost = source.sample in losses and part.modality.needs_every_file
+        if not is_lost and isinstance(result := results[source], Stored):
             extracts[source] = result
             records[source.sample].append(result)
             for warning in result.notes["warnings"]:
@@ -181,6 +186,8 @@ def apply_models(
     classes: Classes,
 ) -> dict[Source, Stored]:
     """`models_of` gives each sample's models."""
+    if not isinstance(part.modality, Applies):
+        return {}
     common = part.modality, part.settings
     tasks = [
         _Apply(*common, source, job.store, job.hashes, extract, models_of[source.sample], classes)
@@ -190,7 +197,7 @@ def apply_models(
         f"{part.modality.name} apply",
         f"{part.modality.title}: applying models",
         [job.store.load(task.key) or task for task in tasks],
-        job.placement.device.kind,
+        job.device_for(part.modality),
         sizes=_sizes(list(extracted.extracts)),
     )
     applied = {}

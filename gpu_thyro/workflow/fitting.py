@@ -21,7 +21,15 @@ from gpu_thyro.learn.folds import (
 )
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.trainers import CUML_MIN_ROWS, Trainer
-from gpu_thyro.modality.protocol import Arrays, Modality, Model, Progress, pooled_risk
+from gpu_thyro.modality.protocol import (
+    Arrays,
+    Compares,
+    Labelled,
+    Modality,
+    Model,
+    Progress,
+    pooled_risk,
+)
 from gpu_thyro.stats.roc import auc
 from gpu_thyro.study.settings import Settings, ValidationSettings
 from gpu_thyro.workflow.file_passes import Fitted, step_key
@@ -62,6 +70,10 @@ class TrainingSet:
         return replace(
             self, records=records, outcomes=self.outcomes[rows], patients=self.patients[rows]
         )
+
+    @property
+    def labelled(self) -> Labelled:
+        return Labelled(self.records, self.outcomes, self.patients)
 
     def fit(self) -> Model:
         estimator = self.modality.estimator(self.settings, self.validation, self.trainer)
@@ -128,6 +140,29 @@ def fit_models(
         reason = results[0].notes["cannot_fit"]
         raise InputError(f"{training.modality.title}: no model can be made: {reason}.")
     return locked, folds
+
+
+@dataclass(frozen=True)
+class _SideAnalysis:
+    modality: Compares
+    held: Sequence[Sequence[Stored]]
+
+    def __call__(self, training: TrainingSet) -> Arrays:
+        seed = training.validation.seed
+        return self.modality.compare_in_fold(training.settings, training.labelled, self.held, seed)
+
+
+def side_analyses(job: Job, training: TrainingSet, splits: Sequence[Split]) -> dict[str, Any]:
+    """A modality's further entries for its metrics, if it has any."""
+    if not isinstance(modality := training.modality, Compares):
+        return {}
+    tasks = []
+    for train, held in splits:
+        own, records = replace(training.take(train), trainer="sklearn"), training.take(held).records
+        key = own.key("compare", [[extract.key for extract in record] for record in records])
+        tasks.append(_Learn(_SideAnalysis(modality, records), own, key, job.store))
+    folds = _run(job, "compare", "comparing feature groups", tasks)
+    return modality.summarise_folds(folds, splits, training.labelled)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,15 @@ from gpu_thyro.engine.hashes import HashMemory
 from gpu_thyro.engine.placement import Placement, place_work
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure, Task
+from gpu_thyro.errors import InputError
 from gpu_thyro.files import write_csv, write_json
+from gpu_thyro.modality.protocol import Modality
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.output import OutputFolder, open_output
 from gpu_thyro.workflow.prepare import Prepared
 
-LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "ray")
+LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-image", "pillow", "ray")
 _FILES = ("report.html", "run.json", "folds.csv", "excluded.csv", "model/model.json")
 _MODALITY_FILES = ("features.csv", "predictions.csv", "metrics.json", "qc.csv")
 
@@ -63,6 +66,21 @@ class Job:
             self.warnings.append(text)
             self.listener.warning(text)
 
+    def device_for(self, modality: Modality[Any]) -> DeviceKind:
+        """The job's device, or the CPU where `auto` finds a modality's CUDA library missing."""
+        choice = self.placement.device
+        missing = [name for name in modality.cuda_libraries if find_spec(name) is None]
+        # A cluster's driver need not have the workers' libraries.
+        if choice.kind == "cpu" or self.placement.ray == "cluster" or not missing:
+            return choice.kind
+        lack = (
+            f"{modality.title} on a GPU needs {missing[0]}, which the cuda12 or cuda13 extra brings"
+        )
+        if not choice.is_automatic:
+            raise InputError(f"{lack}.")
+        self.warn(f"{lack}; it runs on the CPU.")
+        return "cpu"
+
     def fail(self, exclusion: Exclusion) -> None:
         self.failed.append(exclusion)
         self.excluded.append(exclusion)
@@ -87,16 +105,19 @@ class Job:
                 tasks.append((place, item))
         if sizes:
             tasks.sort(key=lambda task: -sizes[task[0]])
+        under_way: dict[int, float] = {}
+
+        def on_progress(number: int, share: float) -> None:
+            under_way[number] = share
+            self.listener.progress(len(results) + sum(under_way.copy().values()))
+
         self.listener.stage(title, len(items))
         self.listener.progress(len(results))
-        for number, result in self.placement.workers.map(
-            [task for _, task in tasks],
-            device,
-            lambda _, share: self.listener.progress(len(results) + share),
-            threaded=sizes is not None,
-        ):
+        work, costs = [task for _, task in tasks], sizes and [sizes[place] for place, _ in tasks]
+        for number, result in self.placement.workers.map(work, device, on_progress, costs):
             results[tasks[number][0]] = result
-            self.listener.progress(len(results))
+            on_progress(number, 0.0)
+            del under_way[number]
 
         stored = [result for result in results.values() if isinstance(result, Stored)]
         self._keys_in_use.update(result.key for result in stored)

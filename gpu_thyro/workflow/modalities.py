@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from gpu_thyro.cytology.modality import Cytology
 from gpu_thyro.maldi.modality import Maldi
 from gpu_thyro.modality.protocol import Modality
 
-_ALL: list[Modality[Any]] = [Maldi()]
+_ALL: list[Modality[Any]] = [Maldi(), Cytology()]
 
 MODALITIES = {modality.name: modality for modality in _ALL}

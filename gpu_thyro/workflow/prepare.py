@@ -112,8 +112,7 @@ def _prepare(
         findings = modality.inspect(sources, settings, purpose == "check")
         prepared.parts.append(Part(modality, settings, sources, findings.damaged))
         prepared.warnings += findings.warnings
-        if not locked:
-            problems += findings.conflicts
+        problems += findings.problems + ([] if locked else findings.conflicts)
         problems += shared_files(cohort, sources, findings.damaged if is_training else sources)
 
     if not locked:
@@ -168,7 +167,7 @@ def _model_settings(
             del stored[key]
             if modality.settings_type.model_fields[key].default is None:
                 warnings.append(
-                    f"[{modality.name}] The model was trained with `{key}`, and this study has none."
+                    f"[{modality.name}] The model was trained with `{key}`; this study has none."
                 )
     settings = parse_settings(modality.settings_type, stored | local, "The model", problems)
     if settings is None or problems:

@@ -15,7 +15,6 @@ from gpu_thyro.learn.folds import CannotFitError, Split, plan_folds, splits_of
 from gpu_thyro.learn.model_folder import LockedModel, ModelFolder, save_models
 from gpu_thyro.learn.plain_arrays import to_arrays
 from gpu_thyro.report.page import Section
-from gpu_thyro.stats.diagnostics import split_accuracy
 from gpu_thyro.study.cohort import Sample
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.workflow.file_passes import Extracted, Fitted, extract_files, measurement_hash
@@ -25,6 +24,7 @@ from gpu_thyro.workflow.fitting import (
     choose_trainer,
     fit_models,
     permutation_test,
+    side_analyses,
 )
 from gpu_thyro.workflow.job import Job, Outcome, start_job
 from gpu_thyro.workflow.listener import Listener
@@ -113,7 +113,7 @@ def _run_modality(
     scoring = Scoring(job, part, extracted, models_of, classes, THRESHOLD)
     predictions = scoring.predictions({sample.name: _set_of(sample) for sample in cohort})
     judged = predictions[predictions["label"] != ""]
-    metrics = scoring.metrics(judged)
+    metrics = scoring.metrics(judged) | side_analyses(job, training, splits)
     if training.validation.paper_protocol:
         metrics["paper_protocol"] = _paper_protocol(job, training, extracted, samples, splits)
     if training.validation.permutations:
@@ -162,16 +162,12 @@ def _paper_protocol(
     samples: Sequence[Sample],
     splits: Sequence[Split],
 ) -> dict[str, Any] | None:
-    names = sorted(extracted.records)
+    names = sorted(extracted.records.keys() - {sample.name for sample in samples})
+    others, seed = [extracted.records[name] for name in names], training.validation.seed
     try:
-        scores = training.modality.paper_protocol(
-            training.settings,
-            [extracted.records[name] for name in names],
-            np.array([names.index(sample.name) for sample in samples]),
-            training.outcomes,
-            splits,
+        return training.modality.paper_protocol(
+            training.settings, training.labelled, others, splits, seed
         )
     except CannotFitError as error:
         job.warn(f"The paper's protocol could not be followed: {error}.")
         return None
-    return split_accuracy(training.outcomes, scores, training.patients)

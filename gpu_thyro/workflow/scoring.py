@@ -51,10 +51,13 @@ class Scoring:
         )
 
     def _risk(self, sample: Sample) -> Risk:
-        if sample.name in self._extracted.losses:
-            return Risk.no_call(self._extracted.losses[sample.name])
+        loss = self._extracted.losses.get(sample.name, "")
+        if sample.name not in self._extracted.records:
+            return Risk.no_call(loss)
         models = [fitted.model for fitted in self._models_of[sample.name]]
-        return pooled_risk(models, self._extracted.records[sample.name])
+        risk = pooled_risk(models, self._extracted.records[sample.name])
+        notes = risk.reason, loss and "a file failed, and is listed in excluded.csv"
+        return Risk(risk.probability, "; ".join(filter(None, notes)))
 
     def metrics(self, labelled: pd.DataFrame) -> dict[str, Any]:
         classes = self._classes
@@ -90,7 +93,13 @@ class Scoring:
         row_of = {row["sample"]: row for row in predictions.to_dict("records")}
         sources = [
             SourceResult(
-                source, classes.outcome(row["label"]), extract, applied.get(source), _summary(row)
+                source,
+                extract,
+                row["patient"],
+                classes.outcome(row["label"]),
+                row["set"] == "cv",
+                applied.get(source),
+                _summary(row),
             )
             for source, extract in self._extracted.extracts.items()
             for row in [row_of[source.sample]]
@@ -101,6 +110,7 @@ class Scoring:
             self._threshold,
             locked.model,
             [fitted.model for fitted in fold_models],
+            metrics,
         )
         panels = part.modality.describe(results, part.settings, folder) if sources else []
         job.listener.progress(1)

@@ -42,7 +42,7 @@ def run(ray_folder):
     with closing(RayActors(nullcontext, most=None)) as actors:
 
         def results(work, device="cpu"):
-            done = dict(actors.map(work, device, lambda *_: None, threaded=False))
+            done = dict(actors.map(work, device, lambda *_: None))
             return [done[number] for number in range(len(work))]
 
         yield results
@@ -103,7 +103,7 @@ def test_a_cluster_is_joined_by_its_address(ray_folder):
 from gpu_thyro.engine.placement import place_work
 from tests.engine import tasks
 with place_work("cpu", "{address}", 1) as placement:
-    for _, result in placement.workers.map([tasks.identify], "cpu", print, threaded=False):
+    for _, result in placement.workers.map([tasks.identify], "cpu", print):
         print(placement.ray, result[1])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [

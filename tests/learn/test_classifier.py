@@ -5,7 +5,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gpu_thyro.learn.calibration import fit_sigmoid
-from gpu_thyro.learn.classifier import SelectingClassifier
+from gpu_thyro.learn.classifier import TunedClassifier
 from gpu_thyro.learn.pls import fit_pls
 from gpu_thyro.learn.trainers import SvmCandidate
 from gpu_thyro.stats.roc import auc
@@ -20,7 +20,7 @@ def cohort(seed, rows, shift, features=60, prevalence=0.5):
     return rng.normal(size=(rows, features)) + signal, outcomes
 
 
-@parametrize_with_checks([SelectingClassifier()])
+@parametrize_with_checks([TunedClassifier()])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
@@ -43,7 +43,7 @@ def test_a_pls_weight_acts_as_repeating_the_row():
 
 def test_constant_and_repeated_columns_do_no_harm():
     x, outcomes = cohort(0, 20, 3.0, features=1)
-    model = SelectingClassifier().fit(np.c_[np.full(20, 0.1), x, x], outcomes)
+    model = TunedClassifier().fit(np.c_[np.full(20, 0.1), x, x], outcomes)
     assert auc(outcomes, model.predict_proba(np.c_[np.full(20, 0.1), x, x])[:, 1]) > 0.9
 
 
@@ -64,7 +64,7 @@ def test_calibration_never_reverses_the_order(scores):
 def test_noise_earns_no_confidence():
     new, _ = cohort(99, 200, 0.0, features=200)
     risks = [
-        SelectingClassifier(GRID).fit(*cohort(seed, 32, 0.0, features=200)).predict_proba(new)[:, 1]
+        TunedClassifier(GRID).fit(*cohort(seed, 32, 0.0, features=200)).predict_proba(new)[:, 1]
         for seed in range(10)
     ]
     assert np.mean(np.abs(np.array(risks) - 0.5)) < 0.15
@@ -73,7 +73,7 @@ def test_noise_earns_no_confidence():
 def test_risks_are_calibrated_on_new_patients_of_an_unbalanced_cohort():
     new, outcomes = cohort(99, 2000, 1.0, prevalence=0.25)
     for seed in range(3):
-        model = SelectingClassifier(GRID).fit(*cohort(seed, 160, 1.0, prevalence=0.25))
+        model = TunedClassifier(GRID).fit(*cohort(seed, 160, 1.0, prevalence=0.25))
         risks = model.predict_proba(new)[:, 1]
         assert auc(outcomes, risks) > 0.85
         assert risks.mean() == pytest.approx(0.25, abs=0.06)
@@ -83,7 +83,7 @@ def test_many_rows_of_one_patient_cannot_vouch_for_each_other():
     x, outcomes = cohort(0, 16, 0.0)
     patients = np.repeat(np.arange(16), 15)
     pixels = x[patients] + np.random.default_rng(1).normal(0, 0.1, (240, 60))
-    grouped = SelectingClassifier(GRID).fit(pixels, outcomes[patients], patients, patients)
-    ungrouped = SelectingClassifier(GRID).fit(pixels, outcomes[patients])
+    grouped = TunedClassifier(GRID).fit(pixels, outcomes[patients], patients, patients)
+    ungrouped = TunedClassifier(GRID).fit(pixels, outcomes[patients])
     assert ungrouped.predict_proba(pixels).max() > 0.98
     assert grouped.predict_proba(pixels).max() < 0.9

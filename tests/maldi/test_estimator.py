@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from gpu_thyro.learn.classifier import SelectingClassifier
+from gpu_thyro.learn.classifier import TunedClassifier
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.maldi import MaldiSettings
@@ -110,13 +110,13 @@ def test_one_truncated_cube_does_not_narrow_the_model(fitted, records, record_of
 
 def test_pixel_training_is_capped_per_patient(record_of, monkeypatch):
     seen = {}
-    fit = SelectingClassifier.fit
+    fit = TunedClassifier.fit
 
     def spy(self, x, y, patients, samples):
         seen.update(zip(*np.unique(patients, return_counts=True), strict=True))
         return fit(self, x, y, patients, samples)
 
-    monkeypatch.setattr(SelectingClassifier, "fit", spy)
+    monkeypatch.setattr(TunedClassifier, "fit", spy)
     records = [
         record_of(patient_spectra(seed, seed % 2, pixels), level="pixel")
         for seed, pixels in enumerate([30, 30, 30, 4, 30, 30, 30, 30])

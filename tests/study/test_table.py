@@ -69,9 +69,7 @@ def test_paths_as_windows_spells_them(tmp_path):
     (tmp_path / "cubes/A.imzML").touch()
     (tmp_path / "t.csv").write_text("file\n")
     table = read_table(tmp_path / "t.csv", ["file"])
-    assert table.existing_file("cubes\\a.imzml").samefile(tmp_path / "cubes/A.imzML")
-    with pytest.raises(InputError, match="is a folder"):
-        table.existing_file("cubes")
+    assert table.existing_path("cubes\\a.imzml").samefile(tmp_path / "cubes/A.imzML")
 
 
 def test_hidden_worksheets_are_skipped_and_rival_ones_refused(tmp_path):

@@ -1,0 +1,125 @@
+"""The files in `cytology/`, and cytology's part of the report."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from gpu_thyro.cytology import figures, tables
+from gpu_thyro.cytology.cases import counts_of
+from gpu_thyro.cytology.settings import CytologySettings
+from gpu_thyro.files import file_stems, write_csv
+from gpu_thyro.learn.trainers import ENSEMBLES
+from gpu_thyro.modality.panels import Gallery, Listing, Panel, Picture
+from gpu_thyro.modality.protocol import Results
+from gpu_thyro.study.labels import Classes
+
+
+def describe(results: Results, settings: CytologySettings, folder: Path) -> list[Panel]:
+    features, qc = tables.features_and_qc(results.sources)
+    write_csv(folder / "features.csv", features)
+    gallery, overlay_of = _write_fields(results, folder)
+    keys = zip(qc["sample"], qc["file"], qc["field"], strict=True)
+    write_csv(folder / "qc.csv", qc.assign(overlay=[overlay_of.get(key, "") for key in keys]))
+    if results.classes is None:
+        return []
+
+    panels: list[Panel] = []
+    if "models" in results.metrics:
+        table = tables.table_one(
+            results.sources, results.metrics["importance"], settings.min_nuclei
+        )
+        write_csv(folder / "table1.csv", table)
+        panels += _explanations(results, results.classes, table)
+    return [*panels, gallery, _quality_listing(qc, results, settings)]
+
+
+def _explanations(results: Results, classes: Classes, table: pd.DataFrame) -> list[Panel]:
+    def number(column: str, form: str) -> pd.Series:
+        return table[column].map(form.format, na_action="ignore")
+
+    shown = pd.DataFrame(
+        {
+            "Feature": table["feature"],
+            "Group": table["group"].map(figures.words),
+            "Importance": number("importance", "{:.3f}"),
+            f"Mean: {classes.positive}": number("positive_mean", "{:,.2f}"),
+            f"Mean: {classes.negative}": number("negative_mean", "{:,.2f}"),
+            "p": number("p_value", "{:.2g}"),
+            "q": number("q_value", "{:.2g}"),
+        }
+    )
+    return [
+        Picture(
+            "Which features carry the signal",
+            "The paper's eight models, each on one group of features, with 95% intervals. They "
+            "use the same outer folds as the combined model, untuned, and none of them is locked.",
+            figures.models_png(results.metrics["models"]),
+        ),
+        Picture(
+            "Feature importance",
+            "Of the extra trees at each magnification, averaged over the outer folds.",
+            figures.importance_png(results.metrics["importance"]),
+        ),
+        Listing(
+            "Features by class",
+            "The paper's Table 1 for the training cases. Each patient counts once in Welch's test, "
+            "and q allows for testing so many. Count and TotalArea are per million square units.",
+            shown,
+        ),
+    ]
+
+
+def _write_fields(
+    results: Results, folder: Path
+) -> tuple[Gallery, dict[tuple[str, str, str], str]]:
+    """Write overlays and particle tables. Returns each case's most cellular field, and the paths."""
+    shown = [
+        (result, int(number), names[number])
+        for result in results.sources
+        for names in [tables.field_names(result.extract)]
+        for number in result.extract["shown"]
+    ]
+    stems = file_stems(
+        [
+            f"{own.source.sample[:24]}_{field or own.source.measurement.stem}"
+            for own, _, field in shown
+        ]
+    )
+    (folder / "overlays").mkdir()
+    overlay_of, best = {}, dict[str, tuple[int, Picture]]()
+    for (result, number, field), stem in zip(shown, stems, strict=True):
+        extract, sample = result.extract, result.source.sample
+        overlay_of[sample, result.source.file, field] = f"overlays/{stem}.jpg"
+        (folder / f"overlays/{stem}.jpg").write_bytes(extract[f"overlay.{number}"].tobytes())
+        write_csv(folder / f"particles/{stem}.csv", tables.particle_table(extract, number))
+        nuclei = int(counts_of(extract)["nuclei"][number])
+        if sample not in best or nuclei > best[sample][0]:
+            best[sample] = (
+                nuclei,
+                Picture(sample, result.summary, extract[f"thumbnail.{number}"].tobytes()),
+            )
+    gallery = Gallery(
+        "Gated nuclei",
+        "Each case's most cellular field. Check that the outlines follow nuclei, and not cytoplasm "
+        "or debris: full-size overlays are in cytology/overlays.",
+        [picture for _, picture in best.values()],
+        figures.gates_legend(),
+        of_photographs=True,
+    )
+    return gallery, overlay_of
+
+
+def _quality_listing(qc: pd.DataFrame, results: Results, settings: CytologySettings) -> Listing:
+    counted = qc.reindex(columns=["sample", "particles", "singles", "clusters", "nuclei"])
+    table = counted.assign(fields=1, empty=qc["flag"] != "").groupby("sample", sort=False).sum()
+    table = table[["fields", "empty", "particles", "singles", "clusters", "nuclei"]].astype(int)
+    name = next(
+        name for name, kind in ENSEMBLES.items() if isinstance(results.locked.risk.candidate, kind)
+    )
+    return Listing(
+        "Quality control",
+        f"Totals over each case's fields. A case needs {settings.min_nuclei} nuclei for a call, "
+        "counting those that its clusters would hold. "
+        f"The locked model: {figures.words(name).lower()}.",
+        table.reset_index().rename(columns=str.capitalize),
+    )

@@ -1,0 +1,125 @@
+"""One microscope field, from RGB pixels to particles and features, on either device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_thyro.compute import imaging
+from gpu_thyro.compute.cuda import current_gpu
+from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.cytology.background import cpu as cpu_background
+from gpu_thyro.cytology.background import cuda as cuda_background
+from gpu_thyro.cytology.background.ball import Ball, ball_of
+from gpu_thyro.cytology.features import Gates, field_features
+from gpu_thyro.cytology.particles import cpu as cpu_particles
+from gpu_thyro.cytology.particles import cuda as cuda_particles
+from gpu_thyro.cytology.particles.measurements import (
+    AREAS,
+    COLUMNS,
+    LENGTHS,
+    Particles,
+    Tallies,
+    measure,
+)
+from gpu_thyro.cytology.settings import MAX_BALL_RADIUS_PX, Recipe
+from gpu_thyro.cytology.threshold import default_threshold, histogram_of, is_empty
+from gpu_thyro.errors import DamagedFileError
+
+
+@dataclass(frozen=True)
+class Field:
+    """Sizes are in pixels, or in micrometres where the gates are."""
+
+    green: np.ndarray
+    """After background subtraction."""
+    threshold: int
+    is_empty: bool
+    particles: Particles
+    singles: np.ndarray
+    clusters: np.ndarray
+    nuclei: int
+    """Single nuclei, and as many of the largest as the clusters would hold."""
+
+    @property
+    def features(self) -> np.ndarray:
+        return field_features(self.particles, self.singles, self.clusters)
+
+
+class _OnCpu:
+    def __init__(self, rgb: np.ndarray, ball: Ball, recipe: Recipe) -> None:
+        by_brightness = recipe.background == "brightness"
+        self.green = cpu_background.corrected_green(rgb, ball, by_brightness, recipe.smooth)
+        self.histogram = histogram_of(self.green)
+
+    def threshold(self, method: str) -> int:
+        from skimage import filters
+
+        return int(getattr(filters, f"threshold_{method}")(self.green))
+
+    def tallies(self, threshold: int, include_holes: bool) -> Tallies:
+        return cpu_particles.tally_particles(self.green, threshold, include_holes)
+
+
+class _OnCuda:
+    def __init__(self, rgb: np.ndarray, ball: Ball, recipe: Recipe) -> None:
+        self._gpu = current_gpu()
+        self._plane, self.histogram = cuda_background.corrected_green(
+            rgb, ball, recipe.background == "brightness", recipe.smooth, self._gpu
+        )
+        self.green = self._gpu.download(self._plane)
+
+    def threshold(self, method: str) -> int:
+        return imaging.threshold(self._plane, method)
+
+    def tallies(self, threshold: int, include_holes: bool) -> Tallies:
+        return cuda_particles.tally_particles(self._plane, threshold, include_holes, self._gpu)
+
+
+def analyse_field(
+    rgb: np.ndarray, recipe: Recipe, pixel_size_um: float, device: DeviceKind
+) -> Field:
+    """`pixel_size_um` is needed only where the recipe's gates are in micrometres."""
+    unit, radius, gates = _scale(recipe, pixel_size_um)
+    plane = (_OnCuda if device == "cuda" else _OnCpu)(rgb, ball_of(radius), recipe)
+    has_nothing = is_empty(plane.green, plane.histogram)
+    if isinstance(recipe.threshold, int):
+        threshold = recipe.threshold
+    elif recipe.threshold == "default" or has_nothing:
+        threshold = default_threshold(plane.histogram)
+    else:
+        threshold = plane.threshold(recipe.threshold)
+
+    particles = {name: np.empty(0) for name in COLUMNS}
+    if not has_nothing:
+        tallies = plane.tallies(threshold, recipe.include_holes)
+        if recipe.exclude_edges:
+            is_inside = (tallies.boxes != (0, 0, *plane.green.shape)).all(axis=1)
+            tallies = Tallies(*(columns[is_inside] for columns in vars(tallies).values()))
+        particles = measure(tallies)
+    particles |= {name: particles[name] * unit for name in LENGTHS}
+    particles |= {name: particles[name] * unit**2 for name in AREAS}
+
+    singles, clusters = gates.singles(particles), gates.clusters(particles)
+    clustered = (particles["Area"][clusters & ~singles] // gates.single_area[1]).sum()
+    nuclei = int(singles.sum() + clustered)
+    return Field(plane.green, threshold, has_nothing, particles, singles, clusters, nuclei)
+
+
+def _scale(recipe: Recipe, pixel_size_um: float) -> tuple[float, float, Gates]:
+    """A pixel's side in the gates' unit, the ball's radius in pixels, and the gates."""
+    if recipe.single_area_um2 is None:
+        unit, radius = 1.0, recipe.ball_radius_px
+        single, cluster = recipe.single_area_px, recipe.cluster_min_area_px
+    else:
+        unit, radius = pixel_size_um, recipe.ball_radius_um / pixel_size_um
+        single, cluster = recipe.single_area_um2, recipe.cluster_min_area_um2
+    if np.isnan(unit):
+        raise DamagedFileError(
+            "The gates are in micrometres, but the pixel size is unknown. Set pixel_size_um."
+        )
+    if radius > MAX_BALL_RADIUS_PX:
+        raise DamagedFileError(
+            f"At {unit:g} um a pixel, the ball's radius would be {radius:.0f} pixels; the limit is "
+            f"{MAX_BALL_RADIUS_PX}. Check that pixel_size_um is in micrometres."
+        )
+    return unit, radius, Gates(single, recipe.single_min_circularity, cluster or single[1])

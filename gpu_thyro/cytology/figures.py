@@ -1,0 +1,63 @@
+"""Figures of the paper's eight models, the importances, and the overlays' colours."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from gpu_thyro.cytology import overlays
+from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, new_figure
+
+_STYLES = {"extra_trees": ("#000000", "o", -0.15), "boosting": ("#009E73", "s", 0.15)}
+_FEATURES_DRAWN = 10
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def models_png(models: dict[str, Any]) -> bytes:
+    figure = new_figure(7, 3.8)
+    axes = figure.subplots()
+    axes.axvline(0.5, color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
+    for name, (colour, marker, offset) in _STYLES.items():
+        areas = pd.DataFrame([by_name[name]["auc"] for by_name in models.values()])
+        places = np.arange(len(models)) + offset
+        axes.hlines(places, areas["lower"], areas["upper"], color=colour, linewidth=1)
+        axes.plot(areas["estimate"], places, marker, color=colour, markersize=5, label=words(name))
+    axes.set_yticks(range(len(models)), [words(group) for group in models])
+    axes.set(
+        xlabel="Cross-validated AUC, by case", xlim=(-0.02, 1.02), ylim=(len(models) - 0.5, -0.5)
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return as_png(figure)
+
+
+def importance_png(importance: dict[str, float]) -> bytes:
+    figure, values = new_figure(9, 3), pd.Series(importance, dtype=float).dropna()
+    is_mid = values.index.str.startswith("mid.")
+    powers = {"Mid power": values[is_mid], "High power": values[~is_mid]}
+    for axes, (title, own) in zip(figure.subplots(1, 2), powers.items(), strict=True):
+        top = own.nlargest(_FEATURES_DRAWN)[::-1]
+        axes.barh(top.index, top, color="#6C7A89")
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set_xlabel("Share of the model's importance")
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    return as_png(figure)
+
+
+def gates_legend() -> bytes:
+    colours = {
+        "Single nucleus": overlays.SINGLE_COLOUR,
+        "Cluster": overlays.CLUSTER_COLOUR,
+        "Neither": overlays.UNGATED_COLOUR,
+    }
+    lines = [
+        Line2D([], [], color=tuple(np.divide(rgb, 255)), linewidth=4) for rgb in colours.values()
+    ]
+    figure = new_figure(4.6, 0.35)
+    figure.legend(lines, list(colours), loc="center", ncols=3, frameon=False)
+    return as_png(figure)

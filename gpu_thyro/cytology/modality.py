@@ -1,0 +1,80 @@
+"""Cytology, as the workflow sees it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_thyro.compute.device import Device
+from gpu_thyro.cytology import comparisons
+from gpu_thyro.cytology.describe import describe
+from gpu_thyro.cytology.estimator import CytologyClassifier, CytologyModel
+from gpu_thyro.cytology.extract import extract_file
+from gpu_thyro.cytology.reference import self_test
+from gpu_thyro.cytology.settings import CytologySettings
+from gpu_thyro.cytology.simulate import Morphology, simulate_case
+from gpu_thyro.cytology.sources import find_sources, inspect_headers
+from gpu_thyro.files import FileDigest
+from gpu_thyro.learn.folds import Split
+from gpu_thyro.learn.trainers import Trainer
+from gpu_thyro.modality.protocol import Extraction, Labelled, Progress, Record, Source
+from gpu_thyro.study.settings import ValidationSettings
+
+
+class Cytology:
+    name = "cytology"
+    title = "Cytology"
+    version = 1
+    settings_type = CytologySettings
+    model_type: type[Any] = CytologyModel
+    column_keys = location_keys = frozenset({"file", "magnification", "pixel_size_um"})
+    cuda_libraries: tuple[str, ...] = ("cupy", "cucim")
+    needs_every_file = False
+
+    sources = staticmethod(find_sources)
+    inspect = staticmethod(inspect_headers)
+    extract_settings = staticmethod(CytologySettings.for_extract)
+    compare_in_fold = staticmethod(comparisons.compare_in_fold)
+    summarise_folds = staticmethod(comparisons.summarise_folds)
+    describe = staticmethod(describe)
+    self_test = staticmethod(self_test)
+
+    def extract(
+        self,
+        source: Source,
+        settings: CytologySettings,
+        device: Device,
+        digests: Mapping[Path, FileDigest],
+        progress: Progress,
+    ) -> Extraction:
+        details = dict(source.details)
+        power, size = details["power"], details["pixel_size_um"]
+        return extract_file(source.measurement, power, size, settings, device, progress)
+
+    def training_rows(self, records: Sequence[Record], settings: CytologySettings) -> int:
+        fields = sum(len(extract["counts"]) for record in records for extract in record)
+        return fields if "forest" in settings.classifiers else 0
+
+    def estimator(
+        self, settings: CytologySettings, validation: ValidationSettings, trainer: Trainer
+    ) -> CytologyClassifier:
+        return CytologyClassifier(settings, validation.inner_folds, validation.seed, trainer)
+
+    def paper_protocol(
+        self,
+        settings: CytologySettings,
+        training: Labelled,
+        others: Sequence[Record],
+        splits: Sequence[Split],
+        seed: int,
+    ) -> dict[str, Any]:
+        return comparisons.split_by_image(settings, training, seed)
+
+    def simulate(
+        self, folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
+    ) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        rng, cases = np.random.default_rng(seed), [f"fields/{sample}" for sample in samples]
+        for case, outcome in zip(cases, outcomes, strict=True):
+            simulate_case(folder / case, Morphology.random(bool(outcome), rng), rng)
+        return {"fields": cases}, {"file": "fields"}

@@ -1,0 +1,28 @@
+"""Measuring one field, for use outside a study."""
+
+import math
+
+import numpy as np
+
+from gpu_thyro.compute.device import choose_device
+from gpu_thyro.cytology.fields import Field, analyse_field
+from gpu_thyro.cytology.images import MAX_PIXELS, MIN_SIDE
+from gpu_thyro.cytology.settings import Recipe
+
+
+def measure_field(
+    rgb: np.ndarray,
+    recipe: Recipe | None = None,
+    *,
+    pixel_size_um: float = math.nan,
+    device: str = "auto",
+) -> Field:
+    """Subtract the background, threshold, and measure every particle, as ImageJ does."""
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise ValueError(f"Expected 8-bit RGB as `read_image` gives, not {rgb.dtype} {rgb.shape}.")
+    if min(rgb.shape[:2]) < MIN_SIDE or rgb[..., 0].size > MAX_PIXELS:
+        raise ValueError(
+            f"A field needs {MIN_SIDE} pixels a side, and at most {MAX_PIXELS:,} in all."
+        )
+    kind = choose_device(device).kind
+    return analyse_field(np.ascontiguousarray(rgb), recipe or Recipe(), pixel_size_um, kind)

@@ -1,0 +1,47 @@
+"""Particles' tallies on a CUDA GPU: cuCIM labels them, and our kernels do what it lacks."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gpu_thyro.compute import imaging
+from gpu_thyro.compute.cuda import DeviceArray, Gpu
+from gpu_thyro.cytology.particles.measurements import (
+    GREY_COLUMNS,
+    MOMENT_COLUMNS,
+    OUTLINE_COLUMNS,
+    Tallies,
+)
+
+SOURCE = Path(__file__).with_name("kernels.cu")
+_THREADS, _PIXELS_PER_THREAD = 256, 16
+# Most particles are specks, so small blocks waste the fewest threads.
+_PARTICLE_THREADS = 64
+
+
+def tally_particles(green: DeviceArray, threshold: int, include_holes: bool, gpu: Gpu) -> Tallies:
+    kernels, (height, width) = gpu.kernels(SOURCE), green.shape
+    mask = gpu.empty(green.shape, np.bool_)
+    blocks = -(-height * width // (_THREADS * _PIXELS_PER_THREAD))
+    kernels.launch("foreground", blocks, _THREADS, green, height * width, threshold, mask)
+    if include_holes:
+        mask = imaging.fill_holes(mask)
+    labels, boxes = imaging.label_with_boxes(mask)
+
+    count = len(boxes)
+    row_starts = np.concatenate([[0], np.cumsum(boxes[:, 2] - boxes[:, 0])])
+    rows = int(row_starts[-1])
+    layout = gpu.upload(boxes), gpu.upload(row_starts)
+    extents = gpu.empty(rows, np.int32), gpu.empty(rows, np.int32)
+    greys = gpu.empty((count, GREY_COLUMNS), np.int64)
+    moments = gpu.empty((count, MOMENT_COLUMNS), np.int64)
+    pixels = green, labels, width
+    kernels.launch(
+        "tally_pixels", count, _PARTICLE_THREADS, *pixels, *layout, *extents, greys, moments
+    )
+
+    hulls = gpu.empty((2 * (rows + count), 2), np.int32)
+    outlines = gpu.empty((count, OUTLINE_COLUMNS), np.float64)
+    arguments = mask, width, height, count, *layout, *extents, hulls, outlines
+    kernels.launch("tally_outlines", -(-count // _PARTICLE_THREADS), _PARTICLE_THREADS, *arguments)
+    return Tallies(boxes, *map(gpu.download, (greys, moments, outlines)))

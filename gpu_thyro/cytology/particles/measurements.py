@@ -1,0 +1,85 @@
+"""From a particle's tallies to ImageJ's 18 measurements."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MEASUREMENTS = (
+    *("Area", "Mean", "StdDev", "Mode", "Min", "Max", "Median", "Skew", "Kurt"),
+    *("IntDen", "RawIntDen", "Perim", "Circ", "Feret", "MinFeret", "AR", "Round", "Solidity"),
+)
+COLUMNS = ("XStart", "YStart", *MEASUREMENTS)
+LENGTHS, AREAS = ("Perim", "Feret", "MinFeret"), ("Area", "IntDen", "RawIntDen")
+
+Particles = dict[str, np.ndarray]
+"""An array for each of `COLUMNS`, in the raster order of the particles' first pixels."""
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """One row per particle. The kernels and the CPU's loops both keep these columns' order."""
+
+    boxes: np.ndarray
+    """Top, left, and then bottom and right, which are just outside."""
+    greys: np.ndarray
+    """Sums of the grey levels' 0th to 4th powers; their mode, least, greatest and median."""
+    moments: np.ndarray
+    """Sums of x, y, xx, yy and xy, from the box's corner."""
+    outlines: np.ndarray
+    """The first pixel's x; the outline's length and corners; its hull's area, length, width."""
+
+
+GREY_COLUMNS, MOMENT_COLUMNS, OUTLINE_COLUMNS = 9, 5, 6
+
+
+def measure(tallies: Tallies) -> Particles:
+    area, sum1, sum2, sum3, sum4, mode, least, greatest, median = tallies.greys.T.astype(float)
+    x_start, length, corners, hull_area, feret, min_feret = tallies.outlines.T
+    perimeter = length - corners * (2 - np.sqrt(2))
+    aspect = _aspect_ratio(area, tallies.moments)
+
+    # From raw power sums, in ImageJ's order, so that even its rounding on specks is matched.
+    mean = sum1 / area
+    squared, variance = mean * mean, sum2 / area - mean * mean
+    with np.errstate(divide="ignore", invalid="ignore"):
+        skew = ((sum3 - 3 * mean * sum2) / area + 2 * mean * squared) / (
+            variance * np.sqrt(variance)
+        )
+        fourth = (sum4 - 4 * mean * sum3 + 6 * squared * sum2) / area - 3 * squared * squared
+        kurtosis = fourth / (variance * variance) - 3
+    is_flat = least == greatest
+
+    columns = {
+        "XStart": x_start,
+        "YStart": tallies.boxes[:, 0].astype(float),
+        "Area": area,
+        "Mean": mean,
+        "StdDev": np.sqrt(
+            np.maximum(area * sum2 - sum1 * sum1, 0) / area / np.maximum(area - 1, 1)
+        ),
+        "Mode": mode,
+        "Min": least,
+        "Max": greatest,
+        "Median": median,
+        "Skew": np.where(is_flat, np.nan, skew),
+        "Kurt": np.where(is_flat, np.nan, kurtosis),
+        "IntDen": sum1,
+        "RawIntDen": sum1,
+        "Perim": perimeter,
+        "Circ": np.minimum(1, 4 * np.pi * (area / (perimeter * perimeter))),
+        "Feret": feret,
+        "MinFeret": min_feret,
+        "AR": aspect,
+        "Round": 1 / aspect,
+        "Solidity": area / hull_area,
+    }
+    order = np.lexsort((x_start, tallies.boxes[:, 0]))
+    return {name: values[order] for name, values in columns.items()}
+
+
+def _aspect_ratio(area: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Of the ellipse with the particle's second moments, each pixel being a unit square."""
+    x, y, xx, yy, xy = moments.T / area
+    across, down, shared = xx - x * x + 1 / 12, yy - y * y + 1 / 12, xy - x * y
+    middle, half_gap = (across + down) / 2, np.hypot((across - down) / 2, shared)
+    return np.sqrt((middle + half_gap) / (middle - half_gap))

@@ -1,0 +1,81 @@
+"""Simulated liquid-based cytology fields, for the demo, the self-test and the benchmarks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+_GLASS, _STAIN = np.array([236.0, 229.0, 232.0]), np.array([0.95, 1.15, 0.6])
+_NUCLEI_PER_MEGAPIXEL, _GROUPS_PER_MEGAPIXEL = 110, 9
+FIELDS_PER_CASE = 3
+
+
+@dataclass(frozen=True)
+class Morphology:
+    """What sets one case apart. A malignant one tends to larger, paler, more crowded nuclei."""
+
+    radius_px: float
+    darkness: float
+    elongation: float
+    crowding: float
+
+    @classmethod
+    def random(cls, is_malignant: bool, rng: np.random.Generator, effect: float = 1.0) -> Self:
+        radius, darkness, elongation, crowding = rng.normal(size=4) + effect * is_malignant
+        return cls(
+            11.5 * np.exp(0.07 * radius),
+            np.exp(-0.08 * darkness),
+            0.14 * np.exp(0.2 * elongation),
+            np.exp(0.3 * crowding),
+        )
+
+    def field(
+        self, width: int, height: int, rng: np.random.Generator, zoom: float = 1.0
+    ) -> np.ndarray:
+        """With one seed, `zoom` gives the same nuclei as another camera would see them."""
+        megapixels = width * height / 1e6
+        centres = [
+            rng.random((rng.poisson(_NUCLEI_PER_MEGAPIXEL * megapixels), 2)) * (width, height)
+        ]
+        for _ in range(rng.poisson(_GROUPS_PER_MEGAPIXEL * megapixels * self.crowding)):
+            spread = rng.normal(0, 1.3 * self.radius_px, (4 + rng.poisson(5 * self.crowding), 2))
+            centres.append(rng.random(2) * (width, height) + spread)
+        density = np.zeros((round(height * zoom), round(width * zoom)), np.float32)
+        for x, y in np.concatenate(centres) * zoom:
+            self._add_nucleus(density, x, y, zoom, rng)
+
+        chromatin = gaussian_filter(rng.standard_normal(density.shape, np.float32), 1.5 * zoom)
+        density *= 1 + 0.15 * chromatin / chromatin.std()
+        down, across = np.ogrid[-1 : 1 : density.shape[0] * 1j, -1 : 1 : density.shape[1] * 1j]
+        light = (1 - 0.07 * (across**2 + down**2))[..., None] * _GLASS
+        seen = light * np.exp(-density[..., None] * _STAIN) + rng.normal(
+            0, 1.5, (*density.shape, 3)
+        )
+        return seen.clip(0, 255).astype(np.uint8)
+
+    def _add_nucleus(
+        self, density: np.ndarray, x: float, y: float, zoom: float, rng: np.random.Generator
+    ) -> None:
+        radius = self.radius_px * zoom * rng.lognormal(0, 0.1)
+        stretch, angle = np.exp(abs(rng.normal(0, self.elongation))), rng.uniform(0, np.pi)
+        darkness, reach = self.darkness * rng.lognormal(0, 0.1), 2 * radius * stretch
+        rows, columns = (
+            slice(*np.clip([centre - reach, centre + reach], 0, side).astype(int))
+            for centre, side in zip((y, x), density.shape, strict=True)
+        )
+        down, across = np.ogrid[rows, columns]
+        turned = (across - x + 1j * (down - y)) * np.exp(1j * angle)
+        distance = np.hypot(turned.real / stretch, turned.imag * stretch) / radius
+        shape = np.clip((1 - distance) * 9 + 0.5, 0, 1) + 0.1 * np.clip((1.8 - distance) * 2, 0, 1)
+        np.maximum(density[rows, columns], darkness * shape, out=density[rows, columns])
+
+
+def simulate_case(folder: Path, morphology: Morphology, rng: np.random.Generator) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(FIELDS_PER_CASE):
+        Image.fromarray(morphology.field(512, 384, rng)).save(
+            folder / f"field{number + 1}.jpg", quality=92
+        )

@@ -1,0 +1,87 @@
+"""Whole slides, as a stream of fields.
+
+Only the scan's own pixels are ever read. The label and macro images carry patients' names.
+"""
+
+import math
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import openslide
+import tifffile
+
+from gpu_thyro.compute import imaging
+from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.cytology.images import MAX_PIXELS, TIFF_SUFFIXES, check_size, decoding
+
+SLIDE_SUFFIXES = {".svs", ".ndpi"}
+MAX_SLIDE_PIXELS = 400_000**2
+
+# A nucleus still darkens a pixel of an overview this coarse by far more than glass varies.
+_OVERVIEW_DOWNSAMPLE = 16.5
+_GLASS_LEVELS = 12
+# Outside this, a TIFF's resolution is a printer's default such as 72 or 300 dots per inch.
+_PLAUSIBLE_PIXEL_UM = (0.01, 10.0)
+
+Region = tuple[int, int, int, int]
+"""Left, top, width and height."""
+
+
+def is_slide(path: Path) -> bool:
+    """A scanner's file; or a tiled TIFF that is a pyramid, or too large for one field."""
+    if path.suffix.lower() not in TIFF_SUFFIXES:
+        return path.suffix.lower() in SLIDE_SUFFIXES
+    with decoding(path), tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        is_large = page.imagewidth * page.imagelength > MAX_PIXELS
+        return page.is_tiled and (is_large or page.is_svs or tiff.series[0].is_pyramidal)
+
+
+class Slide:
+    """Safe to read from several threads."""
+
+    def __init__(self, path: Path, device: DeviceKind = "cpu") -> None:
+        self._path = path
+        with decoding(path):
+            self._slide = openslide.OpenSlide(path)
+        check_size(path, *self._slide.dimensions, most_pixels=MAX_SLIDE_PIXELS)
+        self._cucim = imaging.slide_reader(path) if device == "cuda" else None
+
+    def close(self) -> None:
+        self._slide.close()
+
+    @property
+    def pixel_size_um(self) -> float:
+        """NaN where the file does not say."""
+        size = float(self._slide.properties.get(openslide.PROPERTY_NAME_MPP_X, math.nan))
+        return size if _PLAUSIBLE_PIXEL_UM[0] <= size <= _PLAUSIBLE_PIXEL_UM[1] else math.nan
+
+    def regions(self, longest_side: int) -> list[Region]:
+        """Fields of one size that cover the slide, so that none at the edge is a sliver."""
+        across, down = (
+            list(pairwise(np.linspace(0, side, -(-side // longest_side) + 1).astype(int).tolist()))
+            for side in self._slide.dimensions
+        )
+        return [
+            (left, top, right - left, bottom - top)
+            for top, bottom in down
+            for left, right in across
+        ]
+
+    def read(self, region: Region) -> np.ndarray | None:
+        """The region's RGB pixels, or None where an overview shows only glass."""
+        with decoding(self._path):
+            level = self._slide.get_best_level_for_downsample(_OVERVIEW_DOWNSAMPLE)
+            if level and np.ptp(self._read_level(region, level)[..., 1]) < _GLASS_LEVELS:
+                return None
+            return self._cucim(*region) if self._cucim else self._read_level(region, 0)
+
+    def _read_level(self, region: Region, level: int) -> np.ndarray:
+        left, top, *size = region
+        width, height = (max(1, int(side / self._slide.level_downsamples[level])) for side in size)
+        rgba = np.asarray(self._slide.read_region((left, top), level, (width, height)))
+        rgb = rgba[..., :3].copy()
+        # What the scanner skipped is transparent black.
+        rgb[rgba[..., 3] == 0] = 255
+        return rgb

@@ -1,0 +1,99 @@
+"""The tables in `cytology/`."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from gpu_thyro.cytology.cases import Case, counts_of, mean_of_defined
+from gpu_thyro.cytology.estimator import is_adequate
+from gpu_thyro.cytology.features import FEATURES, GROUPS
+from gpu_thyro.cytology.particles.measurements import COLUMNS
+from gpu_thyro.modality.protocol import Arrays, SourceResult
+
+_GATES = np.array(["none", "single", "cluster", "single and cluster"])
+
+
+def field_names(extract: Arrays) -> list[str]:
+    """Empty for a plain image; the top left corner for a slide's field."""
+    counts = counts_of(extract)
+    corners = zip(counts["left"], counts["top"], strict=True)
+    return [f"x{left}_y{top}" if extract["slide_regions"] else "" for left, top in corners]
+
+
+def features_and_qc(sources: list[SourceResult]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    names, features, qc = [], [], []
+    for result in sources:
+        extract, counts = result.extract, counts_of(result.extract)
+        file = {"sample": result.source.sample, "file": result.source.file}
+        facts = {
+            "magnification": str(extract["power"]),
+            "pixel_size_um": float(extract["pixel_size_um"]),
+        }
+        features.append(extract["features"])
+        for number, field in enumerate(field_names(extract)):
+            own = {name: int(values[number]) for name, values in counts.items()}
+            del own["left"], own["top"]
+            flag = "empty, or only noise" * own.pop("is_empty")
+            names.append(file | {"field": field})
+            qc.append(names[-1] | facts | own | {"flag": flag})
+        if not len(extract["features"]):
+            qc.append(file | {"field": ""} | facts | {"flag": "only blank glass"})
+    table = pd.DataFrame(names, columns=["sample", "file", "field"])
+    measured = pd.DataFrame(np.concatenate(features), columns=FEATURES)
+    return pd.concat([table, measured], axis=1), pd.DataFrame(qc).convert_dtypes()
+
+
+def particle_table(extract: Arrays, field: int) -> pd.DataFrame:
+    table = pd.DataFrame(extract[f"particles.{field}"], columns=COLUMNS)
+    whole = dict.fromkeys(("XStart", "YStart", "Mode", "Min", "Max", "Median"), int)
+    return table.astype(whole).assign(Gate=_GATES[extract[f"gates.{field}"] @ [1, 2]])
+
+
+def table_one(
+    sources: list[SourceResult], importance: Mapping[str, float], min_nuclei: int
+) -> pd.DataFrame:
+    """The paper's Table 1 for the training cases. It tested images, which are not independent."""
+    records = defaultdict(list)
+    for result in sources:
+        if result.is_training:
+            records[result.outcome, result.patient, result.source.sample].append(result.extract)
+    cases_of = defaultdict(list)
+    for (outcome, patient, _), record in records.items():
+        if is_adequate(case := Case.of(record), min_nuclei):
+            cases_of[outcome, patient].append(mean_of_defined(case.values))
+    negative, positive = (
+        np.array(
+            [
+                mean_of_defined(np.array(own))
+                for (label, _), own in cases_of.items()
+                if label == outcome
+            ]
+        )
+        for outcome in (0, 1)
+    )
+    # A feature that is constant, or defined in too few cases, has no test.
+    with warnings.catch_warnings(action="ignore"):
+        p_values = stats.ttest_ind(positive, negative, equal_var=False, nan_policy="omit").pvalue
+    q_values, is_tested = np.full(len(FEATURES), np.nan), ~np.isnan(p_values)
+    q_values[is_tested] = stats.false_discovery_control(p_values[is_tested])
+
+    narrowest = np.empty(len(FEATURES), object)
+    for group, is_member in GROUPS.items():
+        narrowest[is_member] = group
+    return pd.DataFrame(
+        {
+            "feature": FEATURES,
+            "group": narrowest,
+            "importance": [importance[name] for name in FEATURES],
+            "positive_mean": mean_of_defined(positive),
+            "negative_mean": mean_of_defined(negative),
+            "positive_patients": (~np.isnan(positive)).sum(axis=0),
+            "negative_patients": (~np.isnan(negative)).sum(axis=0),
+            "p_value": p_values,
+            "q_value": q_values,
+        }
+    )

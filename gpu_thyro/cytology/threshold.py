@@ -1,0 +1,54 @@
+"""ImageJ's Default threshold, and whether there is anything in a field to threshold."""
+
+import numpy as np
+
+from gpu_thyro.compute.jit import compiled
+
+_LEVELS = np.arange(256)
+# Cutting noise in two gives halves 1.6 deviations apart. The floor covers noise that is smooth.
+_MIN_CONTRAST_DEVIATIONS, _MIN_CONTRAST_LEVELS = 3.0, 15.0
+_NOISE_ROWS = 100
+# Demosaicing and JPEG make closer pixels share their noise.
+_NOISE_GRAIN = 4
+
+
+@compiled
+def histogram_of(plane: np.ndarray) -> np.ndarray:
+    """Four tallies take turns, because a run of one grey level would wait on a single counter."""
+    values, tallies = plane.reshape(-1), np.zeros((4, 256), np.int64)
+    for i in range(len(values)):
+        tallies[i & 3, values[i]] += 1
+    return tallies[0] + tallies[1] + tallies[2] + tallies[3]
+
+
+def default_threshold(histogram: np.ndarray) -> int:
+    """Levels up to this one are foreground. scikit-image's isodata is a few levels away."""
+    counts = histogram.copy()
+    second_tallest, tallest = np.sort(counts)[-2:]
+    if tallest > 2 * second_tallest > 0:
+        counts[counts.argmax()] = int(1.5 * second_tallest)
+    counts[[0, 255]] = 0
+    occupied = np.flatnonzero(counts)
+    if len(occupied) < 2:
+        return 128
+    cuts = np.arange(occupied[0], occupied[-1])
+    midpoints = np.add(*_class_means(counts, cuts)) / 2
+    stops = (cuts + 2 > midpoints) | (cuts + 2 >= occupied[-1])
+    return int(midpoints[stops.argmax()] + 0.5)
+
+
+def is_empty(green: np.ndarray, histogram: np.ndarray) -> bool:
+    """Whether the threshold only cuts through noise, where ImageJ would count every speck."""
+    cut = default_threshold(histogram)
+    if not 0 < histogram[: cut + 1].sum() < histogram.sum():
+        return True
+    dark, light = _class_means(histogram, np.array(cut))
+    rows = green[:: max(1, len(green) // _NOISE_ROWS)].astype(np.int16)
+    noise = np.abs(rows[:, _NOISE_GRAIN:] - rows[:, :-_NOISE_GRAIN]).mean() * np.sqrt(np.pi) / 2
+    return bool(light - dark < max(_MIN_CONTRAST_LEVELS, _MIN_CONTRAST_DEVIATIONS * noise))
+
+
+def _class_means(counts: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    below, weighted = np.cumsum(counts), np.cumsum(counts * _LEVELS)
+    dark = weighted[cuts] / below[cuts]
+    return dark, (weighted[-1] - weighted[cuts]) / (below[-1] - below[cuts])
