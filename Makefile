@@ -5,7 +5,7 @@ BIN := .venv/bin
 # CI also checks that the lock file is up to date. --inexact keeps an extra installed earlier.
 SYNC := $(UV) sync $(if $(CI),--locked,--frozen) --inexact $(if $(EXTRA),--extra $(EXTRA))
 
-.PHONY: demo install test lint benchmark develop
+.PHONY: demo install test lint benchmark develop check-cuda-api
 
 demo: install
 	$(BIN)/gpu-thyro demo --out demo --ray local
@@ -23,11 +23,17 @@ lint: develop
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 benchmark: install
 	$(BIN)/python -m benchmarks.maldi_speed
 	$(BIN)/python -m benchmarks.maldi_memory
+	$(BIN)/python -m benchmarks.cytology_speed
+
+# In an environment of its own, because the CUDA wheels take over 4 GB. Needs no GPU.
+check-cuda-api: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-cuda $(UV) sync --frozen --no-dev --extra cuda13
+	.venv-cuda/bin/python -m tests.cuda_on_host.check_api
 
 # Debian ships Python's venv module and pip apart, so either may be missing.
 .uv/bin/uv:

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import probe_cuda
-from tests.cuda_on_host.host_cupy import ORDERS, HostCard
+from tests.cuda_on_host.card import ORDERS, HostCard
 
 settings.register_profile(
     "seeded",

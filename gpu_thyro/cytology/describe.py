@@ -51,8 +51,8 @@ def _explanations(results: Results, classes: Classes, table: pd.DataFrame) -> li
     return [
         Picture(
             "Which features carry the signal",
-            "The paper's eight models, each on one group of features, with 95% intervals. They "
-            "use the same outer folds as the combined model, untuned, and none of them is locked.",
+            "The paper's eight models, each on one group of features, with 95% intervals. "
+            "They share the combined model's outer folds, are not tuned, and are never locked.",
             figures.models_png(results.metrics["models"]),
         ),
         Picture(
@@ -62,7 +62,7 @@ def _explanations(results: Results, classes: Classes, table: pd.DataFrame) -> li
         ),
         Listing(
             "Features by class",
-            "The paper's Table 1 for the training cases. Each patient counts once in Welch's test, "
+            "The paper's Table 1 for the training cases. Welch's test counts each patient once, "
             "and q allows for testing so many. Count and TotalArea are per million square units.",
             shown,
         ),

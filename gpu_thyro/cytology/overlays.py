@@ -9,7 +9,7 @@ from gpu_thyro.compute.jit import compiled
 from gpu_thyro.cytology.fields import Field
 from gpu_thyro.cytology.particles.outlines import trace
 
-# Yellow, vermilion and black differ in lightness too, and no stain is any of them.
+# Yellow, vermilion and black differ in lightness too, so colour blindness does not merge them.
 SINGLE_COLOUR, CLUSTER_COLOUR, UNGATED_COLOUR = (255, 230, 0), (230, 70, 0), (0, 0, 0)
 _LONGEST_SIDE, _THUMBNAIL_SIDE = 1400, 320
 _PATH_POINTS = 1 << 16

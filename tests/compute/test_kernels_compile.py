@@ -15,7 +15,7 @@ def test_there_are_kernels():
 
 
 @pytest.mark.parametrize("architecture", [75, 80, 89, 90, 100])
-@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.parents[1].name)
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.parent.name)
 def test_nvrtc_compiles_every_kernel_without_warnings_or_spills(path, architecture):
     source = path.read_text()
     log = compile_for_card(source, COMPILE_OPTIONS, architecture)

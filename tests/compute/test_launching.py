@@ -10,7 +10,7 @@ from gpu_thyro.compute.cuda import Kernels, current_gpu
 from gpu_thyro.compute.device import choose_device, probe_cuda
 from gpu_thyro.compute.threads import map_ahead
 from gpu_thyro.errors import InputError
-from tests.cuda_on_host.host_cupy import ORDERS, HostCard
+from tests.cuda_on_host.card import ORDERS, HostCard
 
 SOURCE = """
 extern "C" __global__ void scale(float* values, long long count, double factor) {

@@ -1,8 +1,10 @@
 """NVRTC says whether a card would accept the source. g++ makes it run here."""
 
 import ctypes
+import os
 import re
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from importlib import metadata
@@ -61,3 +63,19 @@ def compile_for_card(source, options, architecture):
     if status:
         raise RuntimeError(log.value.decode())
     return log.value.decode()
+
+
+def assert_clean_under_sanitizer(module):
+    """Run a test module's `in_every_order` in a process that has AddressSanitizer loaded."""
+    runtimes = [
+        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    result = subprocess.run(
+        [sys.executable, "-c", f"import {module} as tests; tests.in_every_order(sanitize=True)"],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr

@@ -30,7 +30,7 @@ extern char __stop_block_shared[] __attribute__((weak, visibility("hidden")));
 struct Index {
   unsigned x;
 };
-static Index threadIdx, blockIdx, blockDim;
+static Index threadIdx, blockIdx, blockDim, gridDim;
 
 namespace host {
 
@@ -154,6 +154,7 @@ const char* launch(void (*kernel)(Parameters...), int blocks, int block_threads,
   };
   fault = nullptr;
   dice.seed(blocks);
+  gridDim.x = blocks;
   blockDim.x = block_threads;
   for (int block : in_order(blocks, Order(order))) {
     blockIdx.x = block;
@@ -174,9 +175,11 @@ using std::max;
 using std::min;
 
 // Coroutines never overlap, so these need no locks; nor can they catch a plain `+=` in their place.
-inline int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
-inline unsigned atomicMax(unsigned* target, unsigned value) {
-  return std::exchange(*target, max(*target, value));
-}
+template <class Value>
+Value atomicAdd(Value* target, Value value) { return std::exchange(*target, *target + value); }
+template <class Value>
+Value atomicMin(Value* target, Value value) { return std::exchange(*target, min(*target, value)); }
+template <class Value>
+Value atomicMax(Value* target, Value value) { return std::exchange(*target, max(*target, value)); }
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }

@@ -1,12 +1,14 @@
-import sys
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from scipy.special import expit
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.svm import SVC
 
-from gpu_thyro.learn.trainers import ForestCandidate, SvmCandidate, cuml_disagreement
+from gpu_thyro.learn.trainers import ENSEMBLES, ForestCandidate, SvmCandidate, cuml_disagreement
 from gpu_thyro.stats.roc import auc
 
 RNG = np.random.default_rng(0)
@@ -24,35 +26,28 @@ def test_a_stored_svm_scores_as_scikit_learn_does(outcomes):
     assert stored.score(NEW[7:8]) == stored.score(NEW)[7]
 
 
-def test_a_stored_forest_votes_as_scikit_learn_does():
-    stored = ForestCandidate(trees=20, seed=3).train(X, OUTCOMES, WEIGHTS, "sklearn")
-    peer = RandomForestClassifier(20, random_state=3).fit(X, OUTCOMES, sample_weight=WEIGHTS)
-    np.testing.assert_allclose(stored.score(NEW) + 0.5, peer.predict_proba(NEW)[:, 1], atol=1e-12)
+@pytest.mark.parametrize(
+    ("name", "peer"),
+    [
+        ("forest", RandomForestClassifier),
+        ("extra_trees", ExtraTreesClassifier),
+        ("boosting", GradientBoostingClassifier),
+    ],
+)
+def test_stored_trees_score_as_scikit_learn_does(name, peer):
+    stored = ENSEMBLES[name](trees=20, seed=3).train(X, OUTCOMES, WEIGHTS, "sklearn")
+    fitted = peer(n_estimators=20, random_state=3).fit(X, OUTCOMES, sample_weight=WEIGHTS)
+    risks = expit(stored.score(NEW)) if name == "boosting" else stored.score(NEW) + 0.5
+    np.testing.assert_allclose(risks, fitted.predict_proba(NEW)[:, 1], atol=1e-12)
+    np.testing.assert_allclose(stored.importance, fitted.feature_importances_)
+    assert stored.score(NEW[7:8]) == stored.score(NEW)[7]
 
 
-def test_cumls_models_are_converted(monkeypatch):
-    """scikit-learn stands in, behind cuML's arguments and a real Treelite model."""
-    treelite = pytest.importorskip("treelite")
-
-    class Forest(RandomForestClassifier):
-        def as_treelite(self):
-            return treelite.sklearn.import_model(self)
-
-    def forest(*, n_estimators, random_state, n_streams, n_bins):
-        return Forest(n_estimators, random_state=random_state)
-
-    def svm(*, C, gamma, output_type):
-        return SVC(C=C, gamma=gamma)
-
-    monkeypatch.setitem(sys.modules, "cuml.svm", SimpleNamespace(SVC=svm))
-    monkeypatch.setitem(
-        sys.modules, "cuml.ensemble", SimpleNamespace(RandomForestClassifier=forest)
-    )
-    for candidate in (SvmCandidate(1, 0.1), ForestCandidate(trees=10)):
-        scores = [
-            candidate.train(X, OUTCOMES, WEIGHTS, own).score(NEW) for own in ("cuml", "sklearn")
-        ]
-        np.testing.assert_allclose(*scores, atol=1e-12)
+@pytest.mark.parametrize("candidate", [SvmCandidate(1, 0.1), ForestCandidate(trees=10)])
+def test_cumls_models_are_converted(host_card, candidate):
+    scores = [candidate.train(X, OUTCOMES, WEIGHTS, own).score(NEW) for own in ("cuml", "sklearn")]
+    np.testing.assert_allclose(*scores, atol=1e-12)
+    assert host_card.launched == ["cuml"]
 
 
 @pytest.mark.gpu

@@ -10,7 +10,7 @@ from gpu_thyro.maldi.processing import scan
 from gpu_thyro.maldi.quality import mass_drift_ppm
 from gpu_thyro.maldi.simulate import time_of_flight_axis
 from tests.cubes import AXIS, extracted, patient_spectra, write_cube
-from tests.cuda_on_host.host_cupy import HostCard
+from tests.cuda_on_host.card import HostCard
 from tests.oracles import assert_close
 
 

@@ -1,24 +1,17 @@
 """Every CUDA kernel against the CPU path, through the product's launch code."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from gpu_thyro.compute.cuda import current_gpu
-from gpu_thyro.compute.device import Device
 from gpu_thyro.maldi.processing import cuda
 from gpu_thyro.maldi.processing.cpu import CpuProfiles
 from gpu_thyro.maldi.processing.cuda import CudaProfiles, LaunchShape
-from gpu_thyro.maldi.reference import self_test
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis
 from gpu_thyro.maldi.spectra import Features, Spectra
-from tests.cuda_on_host.compilers import kernel_names
-from tests.cuda_on_host.host_cupy import ORDERS, HostCard
+from tests.cuda_on_host.card import ORDERS, HostCard
+from tests.cuda_on_host.compilers import assert_clean_under_sanitizer, kernel_names
 
 # Short spectra then cross several tiles, and a block has an odd number of warps.
 SMALL = LaunchShape(threads=96, tile_points=128)
@@ -95,10 +88,6 @@ def test_a_chunk_with_no_points(gpu):
     assert_devices_agree([(np.empty(0), np.empty(0))] * 2, Recipe(), gpu, SMALL)
 
 
-def test_the_doctors_self_test(gpu):
-    assert self_test(Device("cuda", 1)) == 0
-
-
 def test_these_tests_launch_every_kernel(host_card):
     assert_devices_agree(simulated_rows(300), NARROW, current_gpu(), SMALL)
     assert set(host_card.launched) == set(kernel_names(cuda.SOURCE.read_text()))
@@ -112,15 +101,4 @@ def in_every_order(sanitize=False):
 
 
 def test_no_kernel_reaches_outside_its_memory():
-    runtimes = [
-        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    result = subprocess.run(
-        [sys.executable, "-c", f"import {__name__} as tests; tests.in_every_order(sanitize=True)"],
-        cwd=Path(__file__).parents[2],
-        env=os.environ | {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"},
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stderr
+    assert_clean_under_sanitizer(__name__)

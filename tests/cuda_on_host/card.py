@@ -1,0 +1,55 @@
+"""A GPU made of stand-ins, and a record of what was asked of it."""
+
+import sys
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+
+from gpu_thyro.compute.cuda import current_gpu
+from tests.cuda_on_host import stand_ins
+from tests.cuda_on_host.stand_ins import ORDERS, STAND_INS
+
+__all__ = ["ORDERS", "HostCard"]
+
+
+class HostCard:
+    def __init__(self, order="forward", free_bytes=1 << 30, sanitize=False):
+        self.order, self.free_bytes, self.sanitize = order, free_bytes, sanitize
+        self.launched, self.pinned, self.downloaded_bytes = [], [], 0
+        self.queued_copies = []
+
+    @contextmanager
+    def installed(self):
+        """While this lasts, importing CuPy, cuCIM or cuML gives the stand-ins."""
+        modules = _modules()
+        # Not patch.dict, which would also forget every module imported meanwhile.
+        real = {name: sys.modules[name] for name in modules if name in sys.modules}
+        sys.modules.update(modules)
+        stand_ins.card = self
+        current_gpu.cache_clear()
+        try:
+            yield self
+        finally:
+            current_gpu.cache_clear()
+            for name in modules:
+                del sys.modules[name]
+            sys.modules.update(real)
+
+
+def _modules():
+    modules = {}
+
+    def module(name):
+        if name not in modules:
+            modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
+            if "." in name:
+                place(name, modules[name])
+        return modules[name]
+
+    def place(name, member):
+        parent, _, own = name.rpartition(".")
+        setattr(module(parent), own, member)
+
+    for name, stand_in in STAND_INS.items():
+        place(name, stand_in)
+    return modules

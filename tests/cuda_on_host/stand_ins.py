@@ -1,0 +1,216 @@
+"""Stand-ins for all that the product uses of CuPy, cuCIM and cuML, under the real names.
+
+They take only the arguments that the product passes, and `check_api` holds them against the real
+libraries. So a name or argument that does not exist fails either there or in the tests.
+
+They are as unforgiving as a card. Device arrays start as junk and cannot be read by NumPy. A copy
+from pinned memory happens only when the stream is next waited on.
+"""
+
+import ctypes
+
+import numpy as np
+
+from gpu_thyro.compute.cuda import SHARED_BYTES_LIMIT
+from tests.cuda_on_host.compilers import host_library
+
+ORDERS = ("forward", "reverse", "shuffled")
+STAND_INS = {}
+card = None
+"""The `HostCard` that is installed."""
+
+
+def stands_for(name):
+    def register(stand_in):
+        STAND_INS[name] = stand_in
+        return stand_in
+
+    return register
+
+
+@stands_for("cupy.ndarray")
+class DeviceArray:
+    shape = property(lambda self: self._memory.shape)
+    dtype = property(lambda self: self._memory.dtype)
+    flags = property(lambda self: self._memory.flags)
+
+    def __array__(self, *arguments, **options):
+        raise TypeError("a device array cannot be read on the host")
+
+    def __int__(self):
+        return int(_contents(self))
+
+    def set(self, array, /):
+        assert array.shape == self.shape
+        is_pinned = any(np.may_share_memory(array, buffer) for buffer in card.pinned)
+        card.queued_copies.append((self._memory, array if is_pinned else array.copy()))
+
+    def get(self):
+        card.downloaded_bytes += self._memory.nbytes
+        return _contents(self).copy()
+
+    def astype(self, dtype, /, *, copy):
+        with np.errstate(over="ignore"):
+            return _on_device(_contents(self).astype(dtype, copy=copy))
+
+
+def _on_device(memory):
+    array = DeviceArray()
+    array._memory = np.asarray(memory)
+    return array
+
+
+def _contents(array):
+    Stream().synchronize()
+    return array._memory
+
+
+@stands_for("cupy.empty")
+def empty(shape, dtype, /):
+    memory = np.empty(shape, dtype)
+    memory.reshape(-1).view(np.uint8)[:] = 1 if dtype == np.bool_ else 0x6B
+    return _on_device(memory)
+
+
+@stands_for("cupyx.empty_pinned")
+def empty_pinned(shape, dtype, /):
+    card.pinned.append(np.empty(shape, dtype))
+    return card.pinned[-1]
+
+
+@stands_for("cupy.cuda.Stream")
+class Stream:
+    def synchronize(self):
+        while card.queued_copies:
+            np.copyto(*card.queued_copies.pop(0), casting="no")
+
+
+@stands_for("cupy.cuda.MemoryPool")
+class MemoryPool:
+    def free_bytes(self):
+        return 0
+
+
+STAND_INS |= {
+    "cupy.cuda.get_current_stream": lambda: Stream(),
+    "cupy.get_default_memory_pool": lambda: MemoryPool(),
+    "cupy.cuda.runtime.getDeviceCount": lambda: 1,
+    "cupy.cuda.runtime.getDeviceProperties": lambda device, /: {"name": b"executed on the host"},
+    "cupy.cuda.runtime.memGetInfo": lambda: (card.free_bytes, card.free_bytes),
+}
+
+
+@stands_for("cupy.RawModule")
+class RawModule:
+    def __init__(self, *, code, options):
+        self._library = host_library(code, card.sanitize)
+
+    def get_function(self, name, /):
+        kernel = RawKernel()
+        kernel._name, kernel._entry = name, getattr(self._library, f"launch_{name}")
+        kernel._entry.restype = ctypes.c_char_p
+        return kernel
+
+
+@stands_for("cupy.RawKernel")
+class RawKernel:
+    def __call__(self, grid, block, arguments, /, *, shared_mem):
+        assert shared_mem <= SHARED_BYTES_LIMIT
+        card.launched.append(self._name)
+        cells = [
+            np.array(_contents(own).ctypes.data if isinstance(own, DeviceArray) else own)
+            for own in arguments
+        ]
+        addresses = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))
+        sizes = (ctypes.c_int * len(cells))(*(cell.nbytes for cell in cells))
+        order = ORDERS.index(card.order)
+        if fault := self._entry(*grid, *block, shared_mem, addresses, sizes, len(cells), order):
+            raise RuntimeError(f"{self._name}: {fault.decode()}")
+
+
+@stands_for("cupyx.scipy.ndimage.binary_fill_holes")
+def binary_fill_holes(mask, /):
+    from scipy import ndimage
+
+    return _on_device(ndimage.binary_fill_holes(_contents(mask)))
+
+
+@stands_for("cucim.skimage.measure.label")
+def label(mask, /, *, return_num, connectivity):
+    """Numbered backwards, since cuCIM promises no order."""
+    from skimage import measure
+
+    labels, count = measure.label(_contents(mask), return_num=return_num, connectivity=connectivity)
+    return _on_device(np.where(labels, count + 1 - labels, 0).astype(np.int32)), count
+
+
+@stands_for("cucim.skimage.measure.regionprops_table")
+def regionprops_table(labels, /, *, properties, copy_output_to_host):
+    from skimage import measure
+
+    assert copy_output_to_host
+    table = measure.regionprops_table(_contents(labels), properties=properties)
+    return {name: column.astype(np.uint32) for name, column in table.items()}
+
+
+def _threshold(name):
+    def threshold(plane, /):
+        from skimage import filters
+
+        return _on_device(getattr(filters, name)(_contents(plane)))
+
+    return threshold
+
+
+for _method in ("otsu", "isodata", "yen", "triangle"):
+    STAND_INS[f"cucim.skimage.filters.threshold_{_method}"] = _threshold(f"threshold_{_method}")
+
+
+@stands_for("cucim.clara.CuImage")
+class CuImage:
+    def __init__(self, path, /):
+        import tifffile
+
+        self._pixels = tifffile.imread(path, key=0)
+
+    def read_region(self, *, location, size, level):
+        (left, top), (width, height) = location, size
+        card.launched.append("read_region")
+        return self._pixels[top : top + height, left : left + width]
+
+
+@stands_for("cuml.svm.SVC")
+class Svc:
+    support_vectors_ = property(lambda self: self._svm.support_vectors_)
+    dual_coef_ = property(lambda self: self._svm.dual_coef_)
+    intercept_ = property(lambda self: self._svm.intercept_)
+
+    def __init__(self, *, C, gamma, output_type):
+        from sklearn.svm import SVC
+
+        self._svm = SVC(C=C, gamma=gamma)
+
+    def fit(self, x, y, /, *, sample_weight):
+        card.launched.append("cuml")
+        self._svm.fit(x, y, sample_weight=sample_weight)
+        return self
+
+
+@stands_for("cuml.ensemble.RandomForestClassifier")
+class Forest:
+    feature_importances_ = property(lambda self: self._forest.feature_importances_)
+
+    def __init__(self, *, n_estimators, random_state, n_streams, n_bins):
+        from sklearn.ensemble import RandomForestClassifier
+
+        self._forest = RandomForestClassifier(n_estimators, random_state=random_state)
+
+    def fit(self, x, y, /, *, sample_weight):
+        card.launched.append("cuml")
+        self._forest.fit(x, y, sample_weight=sample_weight)
+        return self
+
+    def as_treelite(self):
+        import treelite
+
+        return treelite.sklearn.import_model(self._forest)

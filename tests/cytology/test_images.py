@@ -1,0 +1,205 @@
+import tracemalloc
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from gpu_thyro import DamagedFileError
+from gpu_thyro.compute.device import Device
+from gpu_thyro.cytology import CytologySettings, extract, read_image
+from gpu_thyro.cytology.cases import counts_of
+from gpu_thyro.cytology.images import check_image
+from gpu_thyro.cytology.slides import Slide, is_slide
+from tests.fields import LABEL_COLOUR, PATIENT_NAME, blank_field, simulated_field, write_slide
+
+RGB = np.random.default_rng(0).integers(0, 256, (20, 3), np.uint8)[
+    np.random.default_rng(1).integers(0, 20, (40, 50))
+]
+RGB[0, 0] = 255
+GREY, WIDE = RGB[..., 1].copy(), RGB.astype(np.uint16)
+RGBA = np.dstack([RGB, np.full(GREY.shape, 255, np.uint8)])
+CMYK = np.dstack([255 - RGB, np.zeros_like(GREY)])
+PALETTE = Image.fromarray(RGB).quantize(32)
+
+
+def pillow(picture):
+    return (picture if isinstance(picture, Image.Image) else Image.fromarray(picture)).save
+
+
+def tiff(pixels, **options):
+    return lambda path: tifffile.imwrite(path, pixels, **options)
+
+
+def png(pixels):
+    return lambda path: path.write_bytes(imagecodecs.png_encode(pixels))
+
+
+def with_thumbnail(path):
+    tifffile.imwrite(path, RGB)
+    tifffile.imwrite(path, RGB[::4, ::4], append=True)
+
+
+COLOUR = {
+    "rgb.png": pillow(RGB),
+    "rgb.BMP": pillow(RGB),
+    "rgba.png": pillow(RGBA),
+    "palette.png": pillow(PALETTE),
+    "palette.bmp": pillow(PALETTE),
+    "16-bit.png": png(WIDE * 257),
+    "12-bit.png": png(WIDE << 4),
+    "png-in-disguise.jpg": png(RGB),
+    "rgb.tif": tiff(RGB),
+    "rgba.tif": tiff(RGBA, extrasamples=["unassalpha"]),
+    "padded.tif": tiff(np.dstack([RGB, GREY]), photometric="rgb", extrasamples=["unspecified"]),
+    "palette.tif": pillow(PALETTE),
+    "cmyk.tif": tiff(CMYK, photometric="separated"),
+    "cmyk-16.tif": tiff(CMYK.astype(np.uint16) * 257, photometric="separated"),
+    "planar.tiff": tiff(np.moveaxis(RGB, 2, 0), photometric="rgb", planarconfig="separate"),
+    "tiled-lzw.tif": tiff(RGB, tile=(16, 16), compression="lzw"),
+    "16-bit-big-endian.tif": tiff(WIDE * 257, byteorder=">"),
+    "12-bit.tif": tiff(WIDE << 4),
+    "thumbnail.tif": with_thumbnail,
+}
+GREYS = {
+    "grey.png": pillow(GREY),
+    "grey.bmp": pillow(GREY),
+    "grey-alpha.png": pillow(Image.fromarray(GREY).convert("LA")),
+    "16-bit.png": png(WIDE[..., 1] * 257),
+    "grey.tif": tiff(GREY),
+    "inverted.tif": tiff(~GREY, photometric="miniswhite"),
+}
+
+
+@pytest.mark.parametrize("name", COLOUR)
+def test_every_colour_encoding_gives_the_same_pixels(tmp_path, name):
+    COLOUR[name](tmp_path / name)
+    assert not is_slide(tmp_path / name)
+    np.testing.assert_array_equal(read_image(tmp_path / name), RGB, strict=True)
+
+
+@pytest.mark.parametrize("name", GREYS)
+def test_every_grey_encoding_gives_the_same_pixels(tmp_path, name):
+    GREYS[name](tmp_path / name)
+    np.testing.assert_array_equal(read_image(tmp_path / name), np.dstack([GREY] * 3), strict=True)
+
+
+@pytest.mark.parametrize("name", ["rgb.jpg", "cmyk.jpeg", "ycbcr.tif"])
+def test_lossy_encodings_come_close(tmp_path, name):
+    rgb, mode = simulated_field(0), "CMYK" if "cmyk" in name else "RGB"
+    if name.endswith("tif"):
+        tifffile.imwrite(tmp_path / name, rgb, compression="jpeg")
+    else:
+        Image.fromarray(rgb).convert(mode).save(tmp_path / name, quality=95)
+    assert np.abs(read_image(tmp_path / name) - rgb.astype(int)).mean() < 2
+
+
+def test_what_is_transparent_is_glass(tmp_path):
+    Image.fromarray(np.zeros_like(RGBA)).save(tmp_path / "clear.png")
+    assert (read_image(tmp_path / "clear.png") == 255).all()
+
+
+def huge(side):
+    return lambda path: Image.new("1", (side, side)).save(path)
+
+
+REFUSED = {
+    "pages.tif": ("stack", tiff(np.stack([RGB, RGB]))),
+    "channels.tif": ("stack", tiff(np.moveaxis(RGB, 2, 0), imagej=True, metadata={"axes": "CYX"})),
+    "animated.png": (
+        "stack",
+        lambda path: PALETTE.save(path, save_all=True, append_images=[PALETTE.rotate(90)]),
+    ),
+    "small.png": ("too small, at 50 x 4", pillow(RGB[:4])),
+    "large.png": ("too large", huge(9200)),
+    "enormous.png": ("too large", huge(14_000)),
+    "float.tif": ("holds float32", tiff(RGB.astype(np.float32), photometric="rgb")),
+    "text.png": ("not a PNG", lambda path: path.write_text("hello")),
+    "text.tif": ("cannot be decoded", lambda path: path.write_text("hello")),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_cannot_be_measured_is_refused_from_its_header(tmp_path, name):
+    message, write = REFUSED[name]
+    write(tmp_path / name)
+    for reader in (check_image, read_image):
+        with pytest.raises(DamagedFileError, match=f"{name}.*{message}"):
+            reader(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["cut.png", "cut.jpg", "cut.bmp", "cut.tif"])
+@given(kept=st.floats(0, 0.95))
+def test_a_truncated_image_is_never_half_read(tmp_path, name, kept):
+    Image.fromarray(RGB).save(path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(DamagedFileError, match=name):
+        read_image(path)
+
+
+def extracted(path, device="cpu", threads=2, **settings):
+    options = CytologySettings(slide_field_px=512, **settings)
+    return extract.extract_file(
+        path, "", None, options, Device(device, threads), lambda _: None
+    ).arrays
+
+
+@pytest.fixture(scope="module")
+def scan():
+    """Three fields by two, with cells in the middle column only."""
+    rgb = blank_field(deviation=1, size=(1500, 1000))
+    rgb[:, 520:980] = simulated_field(0, size=(460, 1000))
+    return rgb
+
+
+@pytest.mark.parametrize("overview", [False, True])
+def test_a_slide_is_cut_into_fields_and_glass_is_skipped(tmp_path, scan, overview):
+    path = write_slide(tmp_path / "slide.svs", scan, 0.5, overview)
+    result = extracted(path)
+    counts = counts_of(result)
+    assert (counts["left"].tolist(), counts["top"].tolist()) == ([500, 500], [0, 500])
+    assert (result["slide_regions"], result["pixel_size_um"]) == (6, 0.5)
+    assert (Slide(path).read((0, 0, 500, 500)) is None) == overview
+    np.testing.assert_equal(extracted(path, threads=1), result)
+
+
+def test_nothing_of_a_slides_label_or_header_is_copied_out(tmp_path, scan):
+    path = write_slide(tmp_path / "slide.svs", scan)
+    assert PATIENT_NAME.encode() in path.read_bytes()
+    for name, array in extracted(path).items():
+        assert PATIENT_NAME.encode() not in array.tobytes()
+        if name.startswith(("overlay", "thumbnail")):
+            assert (
+                np.abs(imagecodecs.jpeg_decode(array.tobytes()) - np.array(LABEL_COLOUR))
+                .sum(2)
+                .min()
+                > 100
+            )
+
+
+def test_cuda_reads_slides_with_cucim_and_agrees(tmp_path, scan, host_card):
+    path = tmp_path / "pyramid.tif"
+    with tifffile.TiffWriter(path) as pyramid:
+        for step in (1, 4):
+            pyramid.write(
+                scan[:500:step, :1000:step], tile=(128, 128), subfiletype=step > 1, metadata=None
+            )
+    assert is_slide(path)
+    np.testing.assert_equal(extracted(path, "cuda"), extracted(path))
+    assert "read_region" in host_card.launched
+
+
+def test_a_slides_memory_does_not_grow_with_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(extract, "SHOWN_FIELDS", 2)
+    cells, peaks = simulated_field(0, size=(512, 512)), []
+    for side in (2, 2, 6):
+        path = write_slide(tmp_path / f"{side}.svs", np.tile(cells, (side, side, 1)))
+        tracemalloc.start()
+        result = extracted(path, threads=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (len(result["features"]), len(result["shown"])) == (36, 2)
+    assert peaks[2] - peaks[1] < 32 * cells.nbytes / 10

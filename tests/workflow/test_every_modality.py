@@ -1,0 +1,180 @@
+"""The contract that every modality keeps, tested on its own simulator through the demo."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import gpu_thyro
+from gpu_thyro.compute.device import Device
+from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
+from gpu_thyro.workflow import demo
+from gpu_thyro.workflow import run as run_module
+from gpu_thyro.workflow.modalities import MODALITIES
+from gpu_thyro.workflow.prepare import prepare
+from tests.studies import HERE, command, computed, files_of, results_of, table
+
+# Settings that keep a modality's runs short.
+QUICK = {"cytology": "trees = 5", "maldi": "gammas = [0.01]"}
+each_modality = pytest.mark.parametrize("name", MODALITIES)
+
+
+@pytest.fixture(scope="module")
+def demo_run(tmp_path_factory):
+    """The demo on a smaller cohort, with what each modality was given to train on."""
+    simulate, fit_models, training = demo.simulate_study, run_module.fit_models, {}
+
+    def smaller(folder, *_):
+        study = simulate(folder, training=8, validation=2)
+        text = study.read_text() + "\n[validation]\nrepeats = 1\n"
+        for name, setting in QUICK.items():
+            text = text.replace(f"[{name}]", f"[{name}]\n{setting}")
+        study.write_text(text)
+
+    def spy(job, own, splits):
+        training[own.modality.name] = own
+        return fit_models(job, own, splits)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(demo, "simulate_study", smaller)
+        patch.setattr(run_module, "fit_models", spy)
+        return gpu_thyro.demo(tmp_path_factory.mktemp("demo"), **HERE).out, training
+
+
+@pytest.fixture
+def out(demo_run):
+    return demo_run[0]
+
+
+@pytest.fixture
+def study(out, tmp_path):
+    """A copy of the simulated cohort."""
+    return shutil.copytree(out / "simulated", tmp_path / "cohort") / "simulated.toml"
+
+
+def edit_sheet(study, change):
+    change(pd.read_csv(study.with_name("cohort.csv"))).to_csv(
+        study.with_name("cohort.csv"), index=False
+    )
+
+
+def risks(out, name):
+    return table(out / name / "predictions.csv")["probability"]
+
+
+def as_bytes(model):
+    return {name: array.tobytes() for name, array in to_arrays(model).items()}
+
+
+@each_modality
+def test_it_writes_the_common_outputs(out, name):
+    assert risks(out, name).between(0, 1).sum() == 10
+    assert next(iter(pd.read_csv(out / name / "features.csv"))) == "sample"
+    metrics = json.loads((out / name / "metrics.json").read_text())
+    assert (metrics["positive"], metrics["cv"]["n"], metrics["validation"]["n"]) == (
+        "malignant",
+        8,
+        2,
+    )
+    assert f"<h2>{MODALITIES[name].title}</h2>" in (out / "report.html").read_text()
+
+
+def test_the_demo_resumes_and_says_that_it_is_simulated(out):
+    assert "simulated" in gpu_thyro.demo(out, **HERE).report.read_text()
+    assert not any(computed(out))
+
+
+@each_modality
+def test_its_estimator_repeats_itself_and_its_model_is_plain_arrays(demo_run, name):
+    training, modality = demo_run[1][name], MODALITIES[name]
+    estimator = modality.estimator(training.settings, training.validation, "sklearn")
+    model = clone(estimator).fit(training.records, training.outcomes, training.patients).model_
+    stored = from_arrays(modality.model_type, np.load(demo_run[0] / f"model/{name}.npz"))
+    assert as_bytes(stored) == as_bytes(model)
+    assert [stored.assess(own) for own in training.records] == list(
+        map(model.assess, training.records)
+    )
+
+
+def test_predict_repeats_the_runs_risks_in_any_batch(out, study, tmp_path):
+    edit_sheet(study, lambda sheet: sheet.iloc[[9, 2]].drop(columns=["label", "split"]))
+    new = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE).out
+    for name in MODALITIES:
+        assert risks(new, name)["simulated-10"] == risks(out, name)["simulated-10"]
+
+
+def test_ray_changes_no_result(out, study, tmp_path):
+    result = command("run", study, "--out", tmp_path / "ray", "--ray", "local", "--device", "cpu")
+    assert result.returncode == 0, result.stderr
+    assert results_of(tmp_path / "ray").items() <= results_of(out).items()
+
+
+def test_neither_row_order_nor_the_validation_split_reaches_a_model(out, study, tmp_path):
+    edit_sheet(
+        study,
+        lambda sheet: sheet.drop(index=9).assign(label=sheet["label"].where(sheet.index < 8))[::-1],
+    )
+    other = gpu_thyro.run(study, tmp_path / "other", workers=1, **HERE).out
+    for name in MODALITIES:
+        assert files_of(other)[f"model/{name}.npz"] == files_of(out)[f"model/{name}.npz"]
+        assert risks(other, name).sort_index().equals(risks(out, name)[:9])
+
+
+def test_a_fold_is_fitted_on_exactly_the_other_patients(out, study, tmp_path):
+    """Locking a model without one fold's patients must give that fold's risks."""
+    held = table(out / "folds.csv").query("fold == 1").index
+    edit_sheet(
+        study,
+        lambda sheet: sheet.assign(split=sheet["split"].mask(sheet["sample"].isin(held), "test")),
+    )
+    # With two patients left in a class there is no outer validation, but a model can be fitted.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gpu_thyro.workflow.prepare.MIN_PATIENTS_PER_CLASS", 2)
+        other = gpu_thyro.run(study, tmp_path / "other", **HERE).out
+    for name in MODALITIES:
+        assert risks(other, name)[held].equals(risks(out, name)[held])
+
+
+@each_modality
+def test_a_samples_damaged_files_cost_only_that_sample(out, study, tmp_path, name):
+    edit_sheet(study, lambda sheet: sheet[8:])
+    (part,) = (part for part in prepare(study, "extract").parts if part.modality.name == name)
+    for source in part.sources:
+        if source.sample == "simulated-09":
+            source.measurement.write_bytes(source.measurement.read_bytes()[:-500])
+    outcome = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE)
+    assert {(own.sample, own.modality) for own in outcome.failed} == {("simulated-09", name)}
+    for other in MODALITIES:
+        assert risks(outcome.out, other).isna().tolist() == [other == name, False]
+
+
+@pytest.mark.parametrize(
+    "gpu", ["shuffled", pytest.param("card", marks=pytest.mark.gpu)], indirect=True
+)
+def test_cuda_gives_the_cpus_risks(out, study, tmp_path, gpu):
+    edit_sheet(study, lambda sheet: sheet[9:])
+    new = gpu_thyro.predict(out / "model", study, tmp_path / "new", device="cuda", ray="off").out
+    assert {stage["device"] for stage in json.loads((new / "run.json").read_text())["stages"]} == {
+        "cuda"
+    }
+    for name in MODALITIES:
+        assert risks(new, name).equals(risks(out, name)[9:])
+
+
+@each_modality
+def test_its_self_test_passes(name, gpu):
+    assert MODALITIES[name].self_test(Device("cpu", 1)) < 1e-5
+    assert MODALITIES[name].self_test(Device("cuda", 1)) == 0
+
+
+def test_a_modality_without_its_cuda_library_runs_on_the_cpu(
+    study, tmp_path, host_card, monkeypatch
+):
+    monkeypatch.setattr("gpu_thyro.workflow.job.find_spec", lambda name: None)
+    edit_sheet(study, lambda sheet: sheet[:1])
+    assert "runs on the CPU" in gpu_thyro.extract(study, tmp_path / "out", ray="off").warnings[0]
+    with pytest.raises(gpu_thyro.InputError, match="needs cupy"):
+        gpu_thyro.extract(study, tmp_path / "out", device="cuda", ray="off")
