@@ -1,5 +1,6 @@
 """Everything that we ask of cuCIM, and of CuPy's image functions."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -40,10 +41,17 @@ def label_with_boxes(mask: DeviceArray) -> tuple[DeviceArray, np.ndarray]:
     return labels, np.column_stack([table[f"bbox-{side}"] for side in range(4)]).astype(np.int64)
 
 
+def can_open_slides() -> bool:
+    """Opening one starts NVIDIA's cuFile, which spins for ever on a kernel without this file."""
+    return Path("/proc/modules").exists()
+
+
 def slide_reader(path: Path) -> RegionReader | None:
     """None for a slide that cuCIM cannot read, such as NDPI."""
     from cucim.clara import CuImage
 
+    # cuFile would otherwise leave a log in the current folder.
+    os.environ.setdefault("CUFILE_LOGFILE_PATH", os.devnull)
     try:
         slide = CuImage(str(path))
         if np.asarray(slide.read_region(location=(0, 0), size=(1, 1), level=0)).shape != (1, 1, 3):

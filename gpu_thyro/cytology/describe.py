@@ -72,7 +72,7 @@ def _explanations(results: Results, classes: Classes, table: pd.DataFrame) -> li
 def _write_fields(
     results: Results, folder: Path
 ) -> tuple[Gallery, dict[tuple[str, str, str], str]]:
-    """Write overlays and particle tables. Returns each case's most cellular field, and the paths."""
+    """Write overlays and particle tables. Returns a gallery, and each overlay's path."""
     shown = [
         (result, int(number), names[number])
         for result in results.sources

@@ -46,7 +46,8 @@ class Slide:
         with decoding(path):
             self._slide = openslide.OpenSlide(path)
         check_size(path, *self._slide.dimensions, most_pixels=MAX_SLIDE_PIXELS)
-        self._cucim = imaging.slide_reader(path) if device == "cuda" else None
+        wants_cucim = device == "cuda" and imaging.can_open_slides()
+        self._cucim = imaging.slide_reader(path) if wants_cucim else None
 
     def close(self) -> None:
         self._slide.close()

@@ -25,7 +25,8 @@ def mismatches(name, stand_in, real):
         if member == "__init__":
             found += _argument_mismatches(name, stand_in, real)
         elif member == "__call__" or not member.startswith("_"):
-            if member not in dir(real):
+            # An attribute that fitting sets is declared in the docstring alone.
+            if member not in dir(real) and f"\n    {member} : " not in (real.__doc__ or ""):
                 found.append(f"{name}.{member} does not exist")
             elif inspect.isfunction(own):
                 found += _argument_mismatches(f"{name}.{member}", own, getattr(real, member))
@@ -64,13 +65,14 @@ def slide_mismatches():
 
 
 def main():
-    problems = []
+    # First, because cuML loads cuFile, which can hang cuCIM (see `can_open_slides`).
+    problems = slide_mismatches()
     for name, stand_in in STAND_INS.items():
         try:
             problems += mismatches(name, stand_in, resolve_name(name))
         except AttributeError:
             problems.append(f"{name} does not exist")
-    if problems := problems + slide_mismatches():
+    if problems:
         sys.exit("\n".join(problems))
     libraries = ("cupy-cuda13x", "cucim-cu13", "cuml-cu13")
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in libraries)

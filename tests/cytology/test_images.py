@@ -180,7 +180,8 @@ def test_nothing_of_a_slides_label_or_header_is_copied_out(tmp_path, scan):
             )
 
 
-def test_cuda_reads_slides_with_cucim_and_agrees(tmp_path, scan, host_card):
+def test_cuda_reads_slides_with_cucim_and_agrees(tmp_path, scan, host_card, monkeypatch):
+    monkeypatch.setattr("gpu_thyro.compute.imaging.can_open_slides", lambda: True)
     path = tmp_path / "pyramid.tif"
     with tifffile.TiffWriter(path) as pyramid:
         for step in (1, 4):
