@@ -13,6 +13,9 @@ from typing import Any
 
 import pandas as pd
 
+OWN_FOLDER = ".gpu_thyro"
+"""Inside an output folder: its manifest, its lock and the results that a run resumes from."""
+
 # A lone sign or a plain number is harmless, and is a common way to write a label.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 _HASH_BLOCK_BYTES = 1 << 19

@@ -119,7 +119,7 @@ def _quality_listing(qc: pd.DataFrame, results: Results, settings: CytologySetti
     return Listing(
         "Quality control",
         f"Totals over each case's fields. A case needs {settings.min_nuclei} nuclei for a call, "
-        "counting those that its clusters would hold. "
+        "counting a few for each cluster. "
         f"The locked model: {figures.words(name).lower()}.",
         table.reset_index().rename(columns=str.capitalize),
     )

@@ -56,8 +56,15 @@ class CytologyModel:
             return Risk.no_call(
                 f"too few cells: {case.nuclei} nuclei, and {self.min_nuclei} are needed"
             )
-        note = f"scored from {len(usable)} of {len(record)} files ({reasons})" if reasons else ""
-        return Risk(self.risk.sample_risk(self.imputation.apply(case.combined_rows())), note)
+        notes = [f"scored from {len(usable)} of {len(record)} files ({reasons})"] if reasons else []
+        for power, is_known in zip(("mid", "high"), self.knows_power, strict=False):
+            if is_known and power not in case.powers:
+                notes.append(f"no usable {power}-power field")
+                # It gives 72 of the 86 features.
+                if power == "high":
+                    return Risk.no_call(notes[-1])
+        risk = self.risk.sample_risk(self.imputation.apply(case.combined_rows()))
+        return Risk(risk, "; ".join(notes))
 
 
 def is_adequate(case: Case, min_nuclei: int) -> bool:
@@ -101,8 +108,9 @@ class CytologyClassifier(BaseEstimator):
             [float(extract["pixel_size_um"]) for extract in extracts if extract["power"] == power]
             for power in POWERS
         ]
+        # fmin and fmax pass over the sizes that are unknown.
         limits = np.array(
-            [(np.min(own), np.max(own)) if own else (np.nan, np.nan) for own in sizes]
+            [[end.reduce(own, initial=np.nan) for end in (np.fmin, np.fmax)] for own in sizes]
         )
         self.model_ = CytologyModel(
             imputation,

@@ -25,6 +25,9 @@ from gpu_thyro.cytology.settings import MAX_BALL_RADIUS_PX, Recipe
 from gpu_thyro.cytology.threshold import default_threshold, histogram_of, is_empty
 from gpu_thyro.errors import DamagedFileError
 
+# So that neither a fibre nor one blot of ink can make a case adequate.
+_FIBRE_ASPECT_RATIO, _MOST_NUCLEI_PER_CLUSTER = 8, 8
+
 
 @dataclass(frozen=True)
 class Field:
@@ -38,7 +41,7 @@ class Field:
     singles: np.ndarray
     clusters: np.ndarray
     nuclei: int
-    """Single nuclei, and as many of the largest as the clusters would hold."""
+    """Single nuclei, and a few for each cluster by its area."""
 
     @property
     def features(self) -> np.ndarray:
@@ -100,8 +103,9 @@ def analyse_field(
     particles |= {name: particles[name] * unit**2 for name in AREAS}
 
     singles, clusters = gates.singles(particles), gates.clusters(particles)
-    clustered = (particles["Area"][clusters & ~singles] // gates.single_area[1]).sum()
-    nuclei = int(singles.sum() + clustered)
+    held = particles["Area"] // gates.single_area[1]
+    is_group = clusters & ~singles & (particles["AR"] <= _FIBRE_ASPECT_RATIO)
+    nuclei = int(singles.sum() + np.minimum(held[is_group], _MOST_NUCLEI_PER_CLUSTER).sum())
     return Field(plane.green, threshold, has_nothing, particles, singles, clusters, nuclei)
 
 

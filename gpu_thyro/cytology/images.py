@@ -18,6 +18,7 @@ TIFF_SUFFIXES = {".tif", ".tiff", ".btf"}
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", *TIFF_SUFFIXES}
 
 _PILLOW_FORMATS = ("PNG", "JPEG", "BMP")
+_PAGES_SEARCHED = 32
 _CAMERA_BITS = (8, 10, 12, 14, 16)
 _Photometric = tifffile.PHOTOMETRIC
 _COLOUR_CHANNELS = {
@@ -99,13 +100,19 @@ def _check_picture(picture: Image.Image, path: Path) -> None:
         raise _stack(path)
 
 
-def _single_page(tiff: tifffile.TiffFile, path: Path) -> tifffile.TiffPage:
-    page = tiff.pages.first
-    check_size(path, page.imagewidth, page.imagelength)
-    # A second, smaller page is a thumbnail.
-    has_twin = len(tiff.pages) > 1 and tiff.pages[1].shape == page.shape
-    if has_twin or page.imagedepth > 1 or tiff.series[0].size > page.size:
+def main_page(tiff: tifffile.TiffFile, path: Path) -> tifffile.TiffPage:
+    """The largest page; others are thumbnails or a pyramid's levels. Refuses a stack."""
+    pages = [own.aspage() for own in tiff.pages[:_PAGES_SEARCHED]]
+    page = max(pages, key=lambda own: own.size)
+    planes = sum(own.shape == page.shape for own in pages)
+    if planes > 1 or page.imagedepth > 1 or tiff.series[0].size > page.size:
         raise _stack(path)
+    return page
+
+
+def _single_page(tiff: tifffile.TiffFile, path: Path) -> tifffile.TiffPage:
+    page = main_page(tiff, path)
+    check_size(path, page.imagewidth, page.imagelength)
     colours = _COLOUR_CHANNELS.get(_Photometric(page.photometric))
     if colours is None or page.dtype not in (np.uint8, np.uint16):
         raise DamagedFileError(
@@ -141,8 +148,10 @@ def _as_rgb(channels: np.ndarray, colours: int, has_alpha: bool) -> np.ndarray:
     colour = channels[..., :colours]
     if channels.dtype == np.uint16:
         # A bright field fills its camera's range, which is often less than the file's.
-        bits = next(bits for bits in _CAMERA_BITS if int(colour.max()) < 1 << bits)
-        colour = (colour >> bits - 8).astype(np.uint8)
+        # A few hot pixels must not decide it.
+        bright = np.quantile(colour[::4, ::4], 0.999)
+        bits = next(bits for bits in _CAMERA_BITS if bright < 1 << bits)
+        colour = np.minimum(colour >> bits - 8, 255).astype(np.uint8)
     if has_alpha and channels.shape[2] > colours:
         opacity = channels[..., colours:] / np.float32(np.iinfo(channels.dtype).max)
         colour = np.rint(255 - (255 - colour) * opacity).astype(np.uint8)

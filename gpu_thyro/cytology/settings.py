@@ -10,6 +10,8 @@ Positive = Annotated[float, Field(gt=0)]
 MAX_BALL_RADIUS_PX = 1000
 # Beyond this, gates in pixels select other nuclei and every size is on another scale.
 PIXEL_SIZE_RATIO = 1.1
+# Outside this, a size is in another unit, or is a printer's default such as 300 dots per inch.
+SMALLEST_PIXEL_UM, LARGEST_PIXEL_UM = 0.01, 10.0
 
 _PIXEL_KEYS = ("ball_radius_px", "single_area_px", "cluster_min_area_px")
 _MICROMETRE_KEYS = ("ball_radius_um", "cluster_min_area_um2")
@@ -63,7 +65,9 @@ class ExtractSettings(Recipe):
 class CytologySettings(ExtractSettings):
     file: Name = "file"
     magnification: Name | None = None
-    pixel_size_um: Positive | Name | None = None
+    pixel_size_um: (
+        Name | Annotated[float, Field(ge=SMALLEST_PIXEL_UM, le=LARGEST_PIXEL_UM)] | None
+    ) = None
 
     min_nuclei: int = Field(10, ge=0)
     classifiers: tuple[Literal["extra_trees", "boosting", "forest"], ...] = Field(

@@ -13,7 +13,9 @@ import tifffile
 
 from gpu_thyro.compute import imaging
 from gpu_thyro.compute.device import DeviceKind
-from gpu_thyro.cytology.images import MAX_PIXELS, TIFF_SUFFIXES, check_size, decoding
+from gpu_thyro.cytology.images import MAX_PIXELS, TIFF_SUFFIXES, check_size, decoding, main_page
+from gpu_thyro.cytology.settings import LARGEST_PIXEL_UM, SMALLEST_PIXEL_UM
+from gpu_thyro.errors import DamagedFileError
 
 SLIDE_SUFFIXES = {".svs", ".ndpi"}
 MAX_SLIDE_PIXELS = 400_000**2
@@ -21,8 +23,6 @@ MAX_SLIDE_PIXELS = 400_000**2
 # A nucleus still darkens a pixel of an overview this coarse by far more than glass varies.
 _OVERVIEW_DOWNSAMPLE = 16.5
 _GLASS_LEVELS = 12
-# Outside this, a TIFF's resolution is a printer's default such as 72 or 300 dots per inch.
-_PLAUSIBLE_PIXEL_UM = (0.01, 10.0)
 
 Region = tuple[int, int, int, int]
 """Left, top, width and height."""
@@ -44,6 +44,12 @@ class Slide:
     def __init__(self, path: Path, device: DeviceKind = "cpu") -> None:
         self._path = path
         with decoding(path):
+            # OpenSlide would read only a stack's first plane, and 12-bit pixels as nearly black.
+            with tifffile.TiffFile(path) as tiff:
+                if main_page(tiff, path).dtype != np.uint8:
+                    raise DamagedFileError(
+                        f"{path.name} is a slide of over 8 bits. Export it with 8."
+                    )
             self._slide = openslide.OpenSlide(path)
         check_size(path, *self._slide.dimensions, most_pixels=MAX_SLIDE_PIXELS)
         wants_cucim = device == "cuda" and imaging.can_open_slides()
@@ -56,7 +62,7 @@ class Slide:
     def pixel_size_um(self) -> float:
         """NaN where the file does not say."""
         size = float(self._slide.properties.get(openslide.PROPERTY_NAME_MPP_X, math.nan))
-        return size if _PLAUSIBLE_PIXEL_UM[0] <= size <= _PLAUSIBLE_PIXEL_UM[1] else math.nan
+        return size if SMALLEST_PIXEL_UM <= size <= LARGEST_PIXEL_UM else math.nan
 
     def regions(self, longest_side: int) -> list[Region]:
         """Fields of one size that cover the slide, so that none at the edge is a sliver."""

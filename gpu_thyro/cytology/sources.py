@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from gpu_thyro.cytology.images import IMAGE_SUFFIXES, check_image
-from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO, CytologySettings
-from gpu_thyro.cytology.slides import SLIDE_SUFFIXES, Slide, is_slide
+from gpu_thyro.cytology.folders import fields_under
+from gpu_thyro.cytology.images import check_image
+from gpu_thyro.cytology.settings import (
+    LARGEST_PIXEL_UM,
+    PIXEL_SIZE_RATIO,
+    SMALLEST_PIXEL_UM,
+    CytologySettings,
+)
+from gpu_thyro.cytology.slides import Slide, is_slide
 from gpu_thyro.errors import DamagedFileError, InputError, listing
 from gpu_thyro.modality.protocol import Findings, Source
 from gpu_thyro.study.cohort import Cohort
@@ -22,8 +28,8 @@ _POWERS = {
 _MICROMETRES = re.compile(r"\s*(um|µm|μm)?$")
 
 
-def find_sources(settings: CytologySettings, cohort: Cohort, problems: list[str]) -> list[Source]:
-    table = cohort.table
+def find_sources(settings: CytologySettings, cohort: Cohort, findings: Findings) -> list[Source]:
+    table, problems = cohort.table, findings.problems
     columns = table.named_columns(
         settings, ("file", "magnification", "pixel_size_um"), "cytology", problems
     )
@@ -35,7 +41,7 @@ def find_sources(settings: CytologySettings, cohort: Cohort, problems: list[str]
         if is_missing(cells["file"]):
             continue
         try:
-            files = _files(table, cells["file"])
+            files = _files(table, cells["file"], findings.warnings)
             power = _power(cells["magnification"]) if "magnification" in cells else ""
             size = (
                 _pixel_size(cells["pixel_size_um"])
@@ -50,31 +56,31 @@ def find_sources(settings: CytologySettings, cohort: Cohort, problems: list[str]
         sources += [
             Source(sample.name, name, row.number, (path,), path, details) for name, path in files
         ]
-    if {"40", "100"} <= magnifications:
-        problems.append(
-            f"{table.path}: with both 40x and 100x in {columns['magnification']!r}, either could "
-            "be the higher power. Write mid and high."
-        )
+    problems += [
+        f"{table.path}: with both {low}x and {high}x in {columns['magnification']!r}, it is "
+        "unclear which count the eyepiece. Write mid and high."
+        for low, high in (("10", "100"), ("40", "100"), ("40", "400"))
+        if {low, high} <= magnifications
+    ]
     if all(is_missing(row.cells[columns["file"]]) for row in table.rows):
         problems.append(f"{table.path}: the column {columns['file']!r} names no files.")
     return sources
 
 
-def _files(table: Table, cell: str) -> list[tuple[str, Path]]:
-    """The file that a cell names, or the images and slides anywhere under its folder."""
+def _files(table: Table, cell: str, warnings: list[str]) -> list[tuple[str, Path]]:
+    """The file that a cell names, or the fields under its folder."""
     path = table.existing_path(cell)
     if not path.is_dir():
         return [(cell, path)]
-    found = [
-        own.relative_to(path)
-        for own in sorted(path.rglob("*"))
-        if own.suffix.lower() in IMAGE_SUFFIXES | SLIDE_SUFFIXES and own.is_file()
-    ]
-    # macOS leaves a hidden twin beside each file that it copies.
-    shown = [own for own in found if not any(part.startswith(".") for part in own.parts)]
-    if not shown:
-        raise InputError(f"the folder {cell!r} holds no images or slides.")
-    return [(cell.rstrip("/\\") + f"/{own.as_posix()}", path / own) for own in shown]
+
+    def name(file: Path) -> str:
+        return cell.rstrip("/\\") + f"/{file.relative_to(path).as_posix()}"
+
+    fields, passed_over = fields_under(path)
+    warnings += [f"Left out {listing(map(name, own))}: {why}." for why, own in passed_over.items()]
+    if not fields:
+        raise InputError(f"the folder {cell!r} holds no images or slides that can be measured.")
+    return [(name(file), file) for file in fields]
 
 
 def _plain_magnification(cell: str) -> str:
@@ -97,15 +103,15 @@ def _pixel_size(cell: str) -> float | None:
         size = float(_MICROMETRES.sub("", cell).replace(",", "."))
     except ValueError:
         size = math.nan
-    if not 0 < size < math.inf:
+    if not SMALLEST_PIXEL_UM <= size <= LARGEST_PIXEL_UM:
         raise InputError(f"the pixel size is {cell!r}. Give micrometres, such as 0.25.")
     return size
 
 
 def inspect_headers(
-    sources: Sequence[Source], settings: CytologySettings, thorough: bool
-) -> Findings:
-    findings, unknown = Findings(), []
+    sources: Sequence[Source], settings: CytologySettings, findings: Findings, thorough: bool
+) -> None:
+    unknown = []
     sizes_at: dict[str, dict[float, str]] = {}
     for source in sources:
         details, path = dict(source.details), source.measurement
@@ -135,4 +141,3 @@ def inspect_headers(
                 f"{sizes[min(sizes)]} has pixels of {min(sizes):g} um and {sizes[max(sizes)]} of "
                 f"{max(sizes):g} um, so gates in pixels cannot serve both. Set single_area_um2."
             )
-    return findings

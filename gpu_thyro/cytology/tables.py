@@ -32,6 +32,7 @@ def features_and_qc(sources: list[SourceResult]) -> tuple[pd.DataFrame, pd.DataF
         facts = {
             "magnification": str(extract["power"]),
             "pixel_size_um": float(extract["pixel_size_um"]),
+            "blank_slide_fields": max(int(extract["slide_regions"]) - len(extract["features"]), 0),
         }
         features.append(extract["features"])
         for number, field in enumerate(field_names(extract)):

@@ -21,8 +21,8 @@ def mask_of(source: Source) -> Path | None:
     return mask[0] if mask else None
 
 
-def find_sources(settings: MaldiSettings, cohort: Cohort, problems: list[str]) -> list[Source]:
-    table = cohort.table
+def find_sources(settings: MaldiSettings, cohort: Cohort, findings: Findings) -> list[Source]:
+    table, problems = cohort.table, findings.problems
     columns = table.named_columns(settings, ("file", "mask"), "maldi", problems)
     file_column, mask_column = columns.get("file"), columns.get("mask")
     if file_column is None:
@@ -61,8 +61,9 @@ def _existing_path(table: Table, row: Row, column: str, problems: list[str]) -> 
     return path
 
 
-def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough: bool) -> Findings:
-    findings = Findings()
+def inspect_headers(
+    sources: Sequence[Source], settings: MaldiSettings, findings: Findings, thorough: bool
+) -> None:
     files_of_kind: dict[bool, list[str]] = {False: [], True: []}
     spacings = {}
     for source in sources:
@@ -91,4 +92,3 @@ def inspect_headers(sources: Sequence[Source], settings: MaldiSettings, thorough
             f"({listing(files_of_kind[True], most=3)}) cannot share a peak matrix. Export all one "
             "way, or set `spectra` in [maldi] if some headers are wrong."
         )
-    return findings

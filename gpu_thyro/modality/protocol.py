@@ -45,7 +45,7 @@ class Source:
 
 @dataclass
 class Findings:
-    """What a look at the sources' headers showed."""
+    """What a look at the sheet and the sources' headers showed."""
 
     problems: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
@@ -149,10 +149,12 @@ class Modality(Protocol, Generic[AnySettings]):
     needs_every_file: bool
     """Whether one failed file costs a sample that has others."""
 
-    def sources(self, settings: AnySettings, cohort: Cohort, problems: list[str]) -> list[Source]:
-        """What the sheet names, adding its mistakes to `problems`."""
+    def sources(self, settings: AnySettings, cohort: Cohort, findings: Findings) -> list[Source]:
+        """What the sheet names, adding its mistakes to `findings`."""
 
-    def inspect(self, sources: Sequence[Source], settings: AnySettings, thorough: bool) -> Findings:
+    def inspect(
+        self, sources: Sequence[Source], settings: AnySettings, findings: Findings, thorough: bool
+    ) -> None:
         """Look at headers only. `thorough` may take seconds, and a run does not need it."""
 
     def extract_settings(self, settings: AnySettings, /) -> Settings:

@@ -55,6 +55,7 @@ def parse_settings(
     try:
         return kind.model_validate(table)
     except ValidationError as invalid:
+        # A key that takes several types has an error for each; the last is the most specific.
         errors = {str(error["loc"][0]) if error["loc"] else "": error for error in invalid.errors()}
     for key, error in errors.items():
         reason = error["msg"].removeprefix("Value error, ")

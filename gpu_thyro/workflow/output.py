@@ -10,9 +10,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from gpu_thyro.errors import InputError, listing
-from gpu_thyro.files import write_json
-
-_OWN_FOLDER = ".gpu_thyro"
+from gpu_thyro.files import OWN_FOLDER, write_json
 
 
 class OutputFolder:
@@ -20,7 +18,7 @@ class OutputFolder:
 
     def __init__(self, path: Path, command: str) -> None:
         self.path, self.command = path, command
-        self.own = path / _OWN_FOLDER
+        self.own = path / OWN_FOLDER
         self.draft = self.own / "draft"
         self._manifest = self.own / "manifest.json"
         try:
@@ -85,15 +83,15 @@ def _stays_inside(name: str) -> bool:
 
 @contextmanager
 def open_output(path: Path, command: str) -> Iterator[OutputFolder]:
-    lock = FileLock(path / _OWN_FOLDER / "lock", timeout=0)
+    lock = FileLock(path / OWN_FOLDER / "lock", timeout=0)
     try:
-        (path / _OWN_FOLDER).mkdir(parents=True, exist_ok=True)
+        (path / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
         raise InputError(f"Another gpu_thyro is writing to {path}. Wait for it to end.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be used for --out ({error.strerror}).") from None
-    draft = path / _OWN_FOLDER / "draft"
+    draft = path / OWN_FOLDER / "draft"
     try:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()

@@ -10,7 +10,7 @@ import numpy as np
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.learn.folds import MIN_PATIENTS_PER_CLASS, patients_per_class
 from gpu_thyro.learn.model_folder import ModelFolder
-from gpu_thyro.modality.protocol import Modality, Source
+from gpu_thyro.modality.protocol import Findings, Modality, Source
 from gpu_thyro.study.cohort import ROLES, Cohort, Sample, read_cohort, unnamed_split_columns
 from gpu_thyro.study.labels import Classes, find_classes
 from gpu_thyro.study.settings import Settings, parse_settings
@@ -108,8 +108,9 @@ def _prepare(
                 problems.append(f"{path}: the model folder has no model for [{name}].")
                 continue
             settings = _model_settings(modality, settings, locked, table, prepared.warnings)
-        sources = distinct_sources(modality.sources(settings, cohort, problems))
-        findings = modality.inspect(sources, settings, purpose == "check")
+        findings = Findings()
+        sources = distinct_sources(modality.sources(settings, cohort, findings))
+        modality.inspect(sources, settings, findings, purpose == "check")
         prepared.parts.append(Part(modality, settings, sources, findings.damaged))
         prepared.warnings += findings.warnings
         problems += findings.problems + ([] if locked else findings.conflicts)

@@ -43,6 +43,11 @@ def with_thumbnail(path):
     tifffile.imwrite(path, RGB[::4, ::4], append=True)
 
 
+def after_thumbnail(path):
+    tifffile.imwrite(path, RGB[::4, ::4])
+    tifffile.imwrite(path, RGB, append=True)
+
+
 COLOUR = {
     "rgb.png": pillow(RGB),
     "rgb.BMP": pillow(RGB),
@@ -63,6 +68,7 @@ COLOUR = {
     "16-bit-big-endian.tif": tiff(WIDE * 257, byteorder=">"),
     "12-bit.tif": tiff(WIDE << 4),
     "thumbnail.tif": with_thumbnail,
+    "thumbnail-first.tif": after_thumbnail,
 }
 GREYS = {
     "grey.png": pillow(GREY),
@@ -95,6 +101,25 @@ def test_lossy_encodings_come_close(tmp_path, name):
     else:
         Image.fromarray(rgb).convert(mode).save(tmp_path / name, quality=95)
     assert np.abs(read_image(tmp_path / name) - rgb.astype(int)).mean() < 2
+
+
+def test_a_hot_pixel_does_not_rescale_a_twelve_bit_image(tmp_path):
+    pixels = np.tile(WIDE << 4, (5, 5, 1))
+    pixels[0, 0] = 65535
+    tifffile.imwrite(tmp_path / "hot.tif", pixels)
+    np.testing.assert_array_equal(read_image(tmp_path / "hot.tif"), np.tile(RGB, (5, 5, 1)))
+
+
+@pytest.mark.parametrize(
+    ("pixels", "message"), [(np.stack([RGB] * 3), "stack"), (WIDE, "over 8 bits")]
+)
+def test_a_slide_that_openslide_would_misread_is_refused(tmp_path, pixels, message):
+    with tifffile.TiffWriter(tmp_path / "slide.tif") as slide:
+        slide.write(pixels, tile=(16, 16), subifds=1, photometric="rgb")
+        slide.write(pixels[..., ::2, ::2, :], tile=(16, 16), subfiletype=1, photometric="rgb")
+    assert is_slide(tmp_path / "slide.tif")
+    with pytest.raises(DamagedFileError, match=message):
+        Slide(tmp_path / "slide.tif")
 
 
 def test_what_is_transparent_is_glass(tmp_path):

@@ -134,8 +134,43 @@ def test_another_camera_needs_gates_in_micrometres(trained, rows, tmp_path):
     assert predict(calibrated, tmp_path / "micrometres", slides)["call"].tolist() == [0, 1]
 
 
+def test_one_unknown_pixel_size_does_not_lift_the_limit(rows, tmp_path):
+    outcome = run(
+        tmp_path, pd.DataFrame(rows).assign(um=[None] + [0.25] * 11), 'pixel_size_um = "um"'
+    )
+    assert predict(outcome, tmp_path / "finer", [rows[0] | {"um": 0.125}])["call"].tolist() == [
+        "no-call"
+    ]
+
+
+@pytest.mark.parametrize(
+    "mark", [np.s_[500:520, 100:1200], np.s_[400:480, 300:700]], ids=["fibre", "ink"]
+)
+def test_a_mark_on_glass_is_not_enough_cells(trained, tmp_path, mark):
+    rgb = blank_field(size=(1360, 1024))
+    rgb[mark] = 40
+    (reason,) = predict(trained, tmp_path, [{"file": write_image(tmp_path / "mark.bmp", rgb)}])[
+        "reason"
+    ]
+    assert reason.startswith("too few cells")
+
+
+def test_a_folder_gives_its_fields_and_nothing_else(tmp_path):
+    case = tmp_path / "case"
+    for name in ("field.png", "Slide Label.png", "scans/photo.jpg"):
+        write_image(case / name, simulated_field(0))
+    write_slide(case / "scans/scan.svs", simulated_field(1))
+    (case / "other.mrxs").touch()
+    for _ in range(2):
+        outcome = gpu_thyro.extract(write_study(tmp_path, [{"file": "case"}]), case / "out", **HERE)
+        files = table(outcome.out / "cytology/features.csv")["file"]
+        assert files.tolist() == ["case/field.png", "case/scans/scan.svs"]
+    for name in ("Slide Label.png", "photo.jpg", "other.mrxs"):
+        assert name in " ".join(outcome.warnings)
+
+
 def test_magnifications_give_their_own_features(rows, tmp_path):
-    spellings = ["100x", "400X", "10 x", "High power"]
+    spellings = ["100x", "400X", "Mid", "High power"]
     fields = [
         row | {"file": row["file"] / f"field{field}.bmp", "zoom": spellings[field + case % 2 * 2]}
         for case, row in enumerate(rows)
@@ -146,6 +181,11 @@ def test_magnifications_give_their_own_features(rows, tmp_path):
     assert outcome.metrics["cytology"]["cv"]["auc"]["estimate"] > 0.9
     (reason,) = predict(outcome, tmp_path / "unstated", [{"file": fields[0]["file"]}])["reason"]
     assert "without a magnification" in reason
+    only_mid, only_high = predict(
+        outcome, tmp_path / "one", [own | {"sample": own["zoom"]} for own in fields[:2]]
+    ).to_dict("records")
+    assert (only_mid["call"], only_mid["reason"]) == ("no-call", "no usable high-power field")
+    assert (only_high["call"], only_high["reason"]) == ("0", "no usable mid-power field")
 
 
 def test_a_field_borrows_its_cases_means_at_the_other_power():
@@ -162,7 +202,9 @@ def test_a_field_borrows_its_cases_means_at_the_other_power():
     ("cells", "settings", "message"),
     [
         ({"m": ["20x"] * 12}, 'magnification = "m"', "the magnification is '20x'"),
-        ({"m": ["40x", "100x"] * 6}, 'magnification = "m"', "either could be"),
+        ({"m": ["40x", "100x"] * 6}, 'magnification = "m"', "unclear"),
+        ({"m": ["40x", "400x"] * 6}, 'magnification = "m"', "unclear"),
+        ({}, "pixel_size_um = 250", "less than or equal to 10"),
         ({"um": ["small"] * 12}, 'pixel_size_um = "um"', "the pixel size is 'small'"),
         ({"um": ["0,25", "0.5 um"] * 6}, 'pixel_size_um = "um"', "cannot serve both"),
         ({}, "single_area_um2 = [6, 75]", "pixel size of .* is unknown"),

@@ -1,0 +1,53 @@
+"""Which files under a case's folder are its fields."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from gpu_thyro.cytology.images import IMAGE_SUFFIXES
+from gpu_thyro.cytology.slides import SLIDE_SUFFIXES, is_slide
+from gpu_thyro.errors import DamagedFileError
+from gpu_thyro.files import OWN_FOLDER
+
+_UNREAD_SUFFIXES = {
+    *(".bif", ".czi", ".dcm", ".gif", ".heic", ".isyntax", ".jp2"),
+    *(".lif", ".mrxs", ".nd2", ".scn", ".vms", ".vsi", ".webp"),
+}
+_SCANNER_EXTRA = re.compile(r"(?<![a-z])(label|macro|barcode|thumb|thumbnail)(?![a-z])")
+
+
+def fields_under(folder: Path) -> tuple[list[Path], dict[str, list[Path]]]:
+    """The images and slides to measure; and the pictures passed over, by the reason."""
+    files = [path for path in sorted(folder.rglob("*")) if _is_users_file(path, folder)]
+    readable = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES | SLIDE_SUFFIXES]
+    slides = set()
+    for path in readable:
+        with suppress(DamagedFileError):
+            if is_slide(path):
+                slides.add(path)
+    # Scanners save a photograph of the label, with the patient's name, beside the slide.
+    with_slides = {slide.parent for slide in slides}
+    extras = [
+        path
+        for path in readable
+        if path not in slides
+        and (path.parent in with_slides or _SCANNER_EXTRA.search(path.stem.casefold()))
+    ]
+    passed_over = {
+        "it may show a slide's label; name a file in the sheet to have it measured": extras,
+        "the format is not supported": [
+            path for path in files if path.suffix.lower() in _UNREAD_SUFFIXES
+        ],
+    }
+    return sorted(set(readable) - set(extras)), {
+        why: own for why, own in passed_over.items() if own
+    }
+
+
+def _is_users_file(path: Path, folder: Path) -> bool:
+    """Not hidden, as macOS's twins are, and not a picture from an earlier run's results."""
+    is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+    is_result = (
+        path.parent.name in ("overlays", "maps", "tic") and (path.parents[2] / OWN_FOLDER).exists()
+    )
+    return path.is_file() and not is_hidden and not is_result
