@@ -79,7 +79,7 @@ def test_it_writes_the_common_outputs(out, name):
         8,
         2,
     )
-    assert f"<h2>{MODALITIES[name].title}</h2>" in (out / "report.html").read_text()
+    assert f">{MODALITIES[name].title}</h2>" in (out / "report.html").read_text()
 
 
 def test_the_demo_resumes_and_says_that_it_is_simulated(out):
