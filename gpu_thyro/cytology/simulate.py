@@ -23,7 +23,7 @@ class Morphology:
     crowding: float
 
     @classmethod
-    def random(cls, is_malignant: bool, rng: np.random.Generator, effect: float = 1.5) -> Self:
+    def random(cls, is_malignant: bool, rng: np.random.Generator, effect: float = 1.2) -> Self:
         radius, darkness, elongation, crowding = rng.normal(size=4) + effect * is_malignant
         return cls(
             11.5 * np.exp(0.07 * radius),
