@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from gpu_thyro.cytology.cases import POWERS, Case, stacked
 from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO, CytologySettings
 from gpu_thyro.learn.classifier import RiskModel, TunedClassifier
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.imputation import MedianImputation
-from gpu_thyro.learn.trainers import ENSEMBLES, Trainer
+from gpu_thyro.learn.trainers import ENSEMBLES
+from gpu_thyro.modality.estimator import RecordClassifier
 from gpu_thyro.modality.protocol import Arrays, Record, Risk
 
 
@@ -71,20 +71,8 @@ def is_adequate(case: Case, min_nuclei: int) -> bool:
     return len(case.values) > 0 and case.nuclei >= min_nuclei
 
 
-class CytologyClassifier(BaseEstimator):
+class CytologyClassifier(RecordClassifier[CytologySettings]):
     """Imputation, the choice among tree ensembles, and calibration, from cases' extracts."""
-
-    def __init__(
-        self,
-        settings: CytologySettings,
-        inner_folds: int = 5,
-        seed: int = 0,
-        trainer: Trainer = "sklearn",
-    ) -> None:
-        self.settings = settings
-        self.inner_folds = inner_folds
-        self.seed = seed
-        self.trainer = trainer
 
     def fit(self, records: Sequence[Record], outcomes: np.ndarray, patients: np.ndarray) -> Self:
         settings, cases = self.settings, [Case.of(record) for record in records]

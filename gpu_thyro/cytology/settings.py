@@ -4,9 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gpu_thyro.study.settings import Name, Settings
+from gpu_thyro.study.settings import Name, Positive, Settings
 
-Positive = Annotated[float, Field(gt=0)]
 MAX_BALL_RADIUS_PX = 1000
 # Beyond this, gates in pixels select other nuclei and every size is on another scale.
 PIXEL_SIZE_RATIO = 1.1

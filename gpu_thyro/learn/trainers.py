@@ -13,6 +13,7 @@ from sklearn.ensemble import (
 )
 from sklearn.svm import SVC
 
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.scorers import LEAF, RadialSvm, Trees
 
 Trainer = Literal["sklearn", "cuml"]
@@ -162,7 +163,7 @@ def _treelite_nodes(tree: Any) -> _Nodes:
 
 def _joined(trees: list[_Nodes], scale: float, offset: float, importance: Any) -> Trees:
     sizes = [len(tree[0]) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
+    roots = starts_of(sizes)[:-1]
     left, right, feature, threshold, values = map(np.concatenate, zip(*trees, strict=True))
     is_leaf, root_of_node = left == LEAF, np.repeat(roots, sizes)
     return Trees(

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.maldi.processing.resampling import interpolate_at
-from gpu_thyro.maldi.spectra import Spectra, starts_of
+from gpu_thyro.maldi.spectra import Spectra
 
 NO_COLUMN = -1
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.elimination import eliminate
 from gpu_thyro.learn.folds import CannotFitError, Split
 from gpu_thyro.learn.paper_protocol import tune_on_selected
@@ -12,7 +13,6 @@ from gpu_thyro.maldi.binning import Bins, peak_matrices
 from gpu_thyro.maldi.estimator import bin_with, candidates_of
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.settings import MaldiSettings
-from gpu_thyro.maldi.spectra import starts_of
 from gpu_thyro.modality.protocol import Labelled, Record
 from gpu_thyro.stats.diagnostics import split_accuracy
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from gpu_thyro.learn.classifier import TunedClassifier
 from gpu_thyro.learn.folds import CannotFitError
-from gpu_thyro.learn.trainers import Candidate, ForestCandidate, SvmCandidate, Trainer
+from gpu_thyro.learn.trainers import Candidate, ForestCandidate, SvmCandidate
 from gpu_thyro.maldi.binning import Bins, bin_peaks
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.model import (
@@ -24,6 +23,7 @@ from gpu_thyro.maldi.model import (
 from gpu_thyro.maldi.quality import share_recognised
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import Features, Spectra
+from gpu_thyro.modality.estimator import RecordClassifier
 from gpu_thyro.modality.protocol import Record
 
 # One cube with a short range is left out. When this share have one, the model's range is cut.
@@ -58,20 +58,8 @@ class _TrainingCube:
         return Spectra.from_rows(self.cube.row_peaks.rows()[: self.rows])
 
 
-class MaldiClassifier(BaseEstimator):
+class MaldiClassifier(RecordClassifier[MaldiSettings]):
     """Binning, the frequency filter, selection, tuning and calibration, from samples' extracts."""
-
-    def __init__(
-        self,
-        settings: MaldiSettings,
-        inner_folds: int = 5,
-        seed: int = 0,
-        trainer: Trainer = "sklearn",
-    ) -> None:
-        self.settings = settings
-        self.inner_folds = inner_folds
-        self.seed = seed
-        self.trainer = trainer
 
     def fit(self, records: Sequence[Record], outcomes: np.ndarray, patients: np.ndarray) -> Self:
         settings = self.settings
@@ -91,11 +79,6 @@ class MaldiClassifier(BaseEstimator):
         ).fit(x, outcomes[samples], patients[samples], samples)
         self.model_ = MaldiModel(frame, settings.min_clear_peaks, classifier.model_)
         return self
-
-    def predict_proba(self, records: Sequence[Record]) -> np.ndarray:
-        """A no-call is a row of NaN."""
-        risks = np.array([self.model_.assess(record).probability for record in records])
-        return np.column_stack([1 - risks, risks])
 
     def _training_cubes(
         self, records: Sequence[Record], patients: np.ndarray

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from gpu_thyro.compute.device import Device
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.imzml.cube import Cube
 from gpu_thyro.maldi.model import MaldiModel
 from gpu_thyro.maldi.processing.scan import Processed, Scanner
 from gpu_thyro.maldi.settings import Recipe
-from gpu_thyro.maldi.spectra import Features, starts_of
+from gpu_thyro.maldi.spectra import Features
 from gpu_thyro.modality.protocol import Progress
 
 

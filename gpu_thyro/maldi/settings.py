@@ -4,9 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gpu_thyro.study.settings import Name, Settings
-
-Positive = Annotated[float, Field(gt=0)]
+from gpu_thyro.study.settings import Name, Positive, Settings
 
 
 class Recipe(Settings):

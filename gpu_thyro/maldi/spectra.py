@@ -6,10 +6,7 @@ from typing import Self
 
 import numpy as np
 
-
-def starts_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
-    """Where each row begins in a flat array, and then where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+from gpu_thyro.compute.ragged import starts_of
 
 
 @dataclass(frozen=True)

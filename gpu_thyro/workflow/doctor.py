@@ -8,7 +8,7 @@ from gpu_thyro import __version__
 from gpu_thyro.compute.device import Device, DeviceKind, probe_cuda, usable_cores
 from gpu_thyro.errors import counted
 from gpu_thyro.learn.trainers import cuml_disagreement
-from gpu_thyro.workflow.job import installed_versions
+from gpu_thyro.workflow.job import installed_versions, missing_cuda_libraries
 from gpu_thyro.workflow.modalities import MODALITIES
 
 _FEATURE_TOLERANCE = 1e-5
@@ -39,9 +39,9 @@ def doctor() -> list[Finding]:
     ]
     comparisons: dict[DeviceKind, str] = {"cpu": "CPU against SciPy", "cuda": "CUDA against CPU"}
     for modality in MODALITIES.values():
+        missing = missing_cuda_libraries(modality)
         for kind, comparison in comparisons.items():
             subject = f"{modality.title}, {comparison}"
-            missing = [name for name in modality.cuda_libraries if find_spec(name) is None]
             if kind == "cuda" and (missing or not probe.gpus):
                 findings.append(
                     Finding(subject, f"not run: no {missing[0] if probe.gpus else 'GPU'}")

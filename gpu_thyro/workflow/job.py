@@ -69,7 +69,7 @@ class Job:
     def device_for(self, modality: Modality[Any]) -> DeviceKind:
         """The job's device, or the CPU where `auto` finds a modality's CUDA library missing."""
         choice = self.placement.device
-        missing = [name for name in modality.cuda_libraries if find_spec(name) is None]
+        missing = missing_cuda_libraries(modality)
         # A cluster's driver need not have the workers' libraries.
         if choice.kind == "cpu" or self.placement.ray == "cluster" or not missing:
             return choice.kind
@@ -167,6 +167,10 @@ class Job:
         self.output.publish()
         self.store.keep_only(self._keys_in_use)
         return Outcome(out, report, metrics, self.failed, self.warnings)
+
+
+def missing_cuda_libraries(modality: Modality[Any]) -> list[str]:
+    return [name for name in modality.cuda_libraries if find_spec(name) is None]
 
 
 def installed_versions() -> dict[str, str]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_thyro.compute import imaging
 from gpu_thyro.compute.cuda import DeviceArray, Gpu
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.cytology.particles.measurements import (
     GREY_COLUMNS,
     MOMENT_COLUMNS,
@@ -29,7 +30,7 @@ def tally_particles(green: DeviceArray, threshold: int, include_holes: bool, gpu
     labels, boxes = imaging.label_with_boxes(mask)
 
     count = len(boxes)
-    row_starts = np.concatenate([[0], np.cumsum(boxes[:, 2] - boxes[:, 0])])
+    row_starts = starts_of(boxes[:, 2] - boxes[:, 0])
     rows = int(row_starts[-1])
     layout = gpu.upload(boxes), gpu.upload(row_starts)
     extents = gpu.empty(rows, np.int32), gpu.empty(rows, np.int32)

@@ -12,9 +12,10 @@ from typing import NoReturn
 
 import numpy as np
 
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.errors import DamagedFileError, FileWarning
 from gpu_thyro.maldi.imzml.header import ArrayIndex, describe_pixel, read_header
-from gpu_thyro.maldi.spectra import Spectra, starts_of
+from gpu_thyro.maldi.spectra import Spectra
 
 _UUID_BYTES = 16
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.maldi.processing import loops, resampling
 from gpu_thyro.maldi.processing.savitzky_golay import smoothing_weights
 from gpu_thyro.maldi.settings import Recipe
-from gpu_thyro.maldi.spectra import Features, Spectra, starts_of
+from gpu_thyro.maldi.spectra import Features, Spectra
 
 
 def profile_peaks(spectra: Spectra, recipe: Recipe) -> Spectra:

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from gpu_thyro.compute.cuda import DeviceArray, Gpu
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.maldi.processing.savitzky_golay import smoothing_weights
 from gpu_thyro.maldi.settings import Recipe
-from gpu_thyro.maldi.spectra import Features, Spectra, starts_of
+from gpu_thyro.maldi.spectra import Features, Spectra
 
 SOURCE = Path(__file__).with_name("kernels.cu")
 _FLOAT_BYTES = 4
