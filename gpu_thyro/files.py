@@ -5,12 +5,13 @@ import json
 import math
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 OWN_FOLDER = ".gpu_thyro"
@@ -53,6 +54,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     safe = table.copy(deep=False)
     for column in table.select_dtypes(include=["object", "str"]):
         safe[column] = table[column].map(_as_text)
+    safe.columns = [_as_text(column) for column in table.columns]
     with atomic_path(path) as partial:
         safe.to_csv(partial, index=False, lineterminator="\n")
 
@@ -79,6 +81,11 @@ def file_stems(names: list[str]) -> list[str]:
 def digest_of(*parts: Any) -> str:
     """A key for any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def arrays_digest(arrays: Mapping[str, np.ndarray]) -> str:
+    hashes = {name: hashlib.sha256(own.tobytes()).hexdigest() for name, own in arrays.items()}
+    return digest_of(hashes, [own.shape for own in arrays.values()])
 
 
 class FileDigest:

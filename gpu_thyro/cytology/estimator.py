@@ -107,4 +107,5 @@ class CytologyClassifier(RecordClassifier[CytologySettings]):
             pixel_sizes=np.full_like(limits, np.nan) if settings.in_micrometres else limits,
             risk=classifier.model_,
         )
+        self.inner_risks_ = classifier.held_out_risks(len(records))
         return self

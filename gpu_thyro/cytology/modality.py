@@ -17,9 +17,7 @@ from gpu_thyro.cytology.simulate import Morphology, simulate_case
 from gpu_thyro.cytology.sources import find_sources, inspect_headers
 from gpu_thyro.files import FileDigest
 from gpu_thyro.learn.folds import Split
-from gpu_thyro.learn.trainers import Trainer
 from gpu_thyro.modality.protocol import Extraction, Labelled, Progress, Record, Source
-from gpu_thyro.study.settings import ValidationSettings
 
 
 class Cytology:
@@ -28,6 +26,7 @@ class Cytology:
     version = 1
     settings_type = CytologySettings
     model_type: type[Any] = CytologyModel
+    estimator_type: type[Any] = CytologyClassifier
     column_keys = location_keys = frozenset({"file", "magnification", "pixel_size_um"})
     cuda_libraries: tuple[str, ...] = ("cupy", "cucim")
     needs_every_file = False
@@ -55,11 +54,6 @@ class Cytology:
     def training_rows(self, records: Sequence[Record], settings: CytologySettings) -> int:
         fields = sum(len(extract["counts"]) for record in records for extract in record)
         return fields if "forest" in settings.classifiers else 0
-
-    def estimator(
-        self, settings: CytologySettings, validation: ValidationSettings, trainer: Trainer
-    ) -> CytologyClassifier:
-        return CytologyClassifier(settings, validation.inner_folds, validation.seed, trainer)
 
     def paper_protocol(
         self,

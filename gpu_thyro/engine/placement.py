@@ -50,4 +50,5 @@ def _cluster_device(requested: str, gpus: int) -> DeviceChoice:
         return DeviceChoice("cpu", "as asked")
     if requested == "cuda" and not gpus:
         raise InputError("--device cuda needs a GPU, but the Ray cluster has none.")
-    return DeviceChoice("cuda" if gpus else "cpu", f"the cluster has {gpus} GPUs", gpus)
+    reason = f"the cluster has {gpus} GPUs"
+    return DeviceChoice("cuda" if gpus else "cpu", reason, gpus, requested == "auto")

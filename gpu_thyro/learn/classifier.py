@@ -134,14 +134,11 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
                 scores[held] = train(candidate, training, columns).score(x[np.ix_(held, columns)])
 
         per_patient = weights * len(np.unique(patients)) / len(x)
-        _, first_row, owner = np.unique(samples, return_index=True, return_inverse=True)
+        self.samples_, first_row, owner = np.unique(samples, return_index=True, return_inverse=True)
+        by_sample = [np.bincount(owner, scores) / np.bincount(owner) for scores in held_out]
         calibrations = [
-            fit_sigmoid(
-                np.bincount(owner, scores) / np.bincount(owner),
-                outcomes[first_row],
-                np.bincount(owner, per_patient),
-            )
-            for scores in held_out
+            fit_sigmoid(scores, outcomes[first_row], np.bincount(owner, per_patient))
+            for scores in by_sample
         ]
         best = first_best([-loss for _, loss in calibrations])
         self.model_ = RiskModel(
@@ -151,7 +148,14 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
             row_calibration=fit_sigmoid(held_out[best], outcomes, per_patient)[0],
             sample_calibration=calibrations[best][0],
         )
+        self.sample_risks_ = calibrations[best][0].probability(by_sample[best])
         return self
+
+    def held_out_risks(self, samples: int) -> np.ndarray:
+        """From the inner folds, for samples numbered from 0; NaN for one that had no rows."""
+        risks = np.full(samples, np.nan)
+        risks[self.samples_] = self.sample_risks_
+        return risks
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

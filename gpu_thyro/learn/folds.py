@@ -16,6 +16,8 @@ MIN_PATIENTS_PER_CLASS = 3
 Split = tuple[np.ndarray, np.ndarray]
 """The rows to train on, and the rows held out."""
 
+_ALL = slice(None)
+
 
 class CannotFitError(ValueError):
     """These training samples are not enough to make a model from."""
@@ -48,9 +50,10 @@ def plan_folds(
     return plan
 
 
-def splits_of(plan: np.ndarray) -> list[Split]:
+def splits_of(plan: np.ndarray, among: np.ndarray | slice = _ALL) -> list[Split]:
+    """One for each repeat and fold. With `among`, rows are numbered among those that it picks."""
     return [
-        (np.flatnonzero(row != fold), np.flatnonzero(row == fold))
+        (np.flatnonzero(row[among] != fold), np.flatnonzero(row[among] == fold))
         for row in plan
         for fold in np.unique(row)
     ]

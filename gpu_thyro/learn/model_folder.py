@@ -24,6 +24,7 @@ _INDEX = "model.json"
 class LockedModel:
     settings: dict[str, Any]
     arrays: Mapping[str, np.ndarray]
+    threshold: float
     trained_on: list[str]
     """Hashes of the training inputs, so that `predict` never scores itself on them."""
 
@@ -31,7 +32,6 @@ class LockedModel:
 @dataclass(frozen=True)
 class ModelFolder:
     classes: Classes
-    threshold: float
     models: dict[str, LockedModel]
 
 
@@ -42,6 +42,7 @@ class _Stamp(BaseModel):
 
 class _Entry(BaseModel):
     settings: dict[str, Any]
+    threshold: float = Field(ge=0, le=1)
     sha256: str
     trained_on: list[str]
 
@@ -49,7 +50,6 @@ class _Entry(BaseModel):
 class _Index(_Stamp):
     negative: str
     positive: str
-    threshold: float = Field(gt=0, lt=1)
     modalities: dict[str, _Entry]
 
 
@@ -61,11 +61,12 @@ def save_models(folder: Path, locked: ModelFolder) -> None:
         np.savez(path, allow_pickle=False, **model.arrays)
         entries[name] = {
             "settings": model.settings,
+            "threshold": model.threshold,
             "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
             "trained_on": model.trained_on,
         }
     stamp = {"format": "gpu_thyro model", "format_version": FORMAT_VERSION}
-    index = {"written_by": __version__, **asdict(locked.classes), "threshold": locked.threshold}
+    index = {"written_by": __version__, **asdict(locked.classes)}
     write_json(folder / _INDEX, {**stamp, **index, "modalities": entries})
 
 
@@ -90,8 +91,8 @@ def load_models(folder: Path, known_modalities: Collection[str]) -> ModelFolder:
         if name not in known_modalities:
             raise InputError(f"{folder}: this gpu_thyro has no modality {name!r}. Upgrade it.")
         arrays = _verified_arrays(folder / f"{name}.npz", entry.sha256)
-        models[name] = LockedModel(entry.settings, arrays, entry.trained_on)
-    return ModelFolder(Classes(index.negative, index.positive), index.threshold, models)
+        models[name] = LockedModel(entry.settings, arrays, entry.threshold, entry.trained_on)
+    return ModelFolder(Classes(index.negative, index.positive), models)
 
 
 def _verified_arrays(path: Path, sha256: str) -> dict[str, np.ndarray]:

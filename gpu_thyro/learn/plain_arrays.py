@@ -33,7 +33,7 @@ def from_arrays(kind: type[Model], arrays: Mapping[str, np.ndarray], prefix: str
             declared = {choice.__name__: choice for choice in choices}[str(arrays[f"{name}.kind"])]
         if declared is np.ndarray:
             values[field.name] = arrays[name]
-        elif declared in (bool, int, float):
+        elif declared in (bool, int, float, str):
             values[field.name] = declared(arrays[name])
         else:
             values[field.name] = from_arrays(declared, arrays, f"{name}.")

@@ -12,6 +12,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.scorers import LEAF, RadialSvm, Trees
@@ -113,6 +114,19 @@ ENSEMBLES: dict[str, type[ForestCandidate | ExtraTreesCandidate | BoostingCandid
     "boosting": BoostingCandidate,
     "forest": ForestCandidate,
 }
+
+
+def grow_tree(
+    x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, depth: int, min_leaf_samples: int
+) -> Trees:
+    """One entropy tree. Laplace's rule makes a small pure leaf less sure than a large one."""
+    grower = DecisionTreeClassifier(
+        criterion="entropy", max_depth=depth, min_samples_leaf=min_leaf_samples, random_state=0
+    )
+    tree = _fitted(grower, x, outcomes, weights).tree_
+    size = tree.weighted_n_node_samples
+    shares = (tree.value[:, 0, 1] * size + 1) / (size + 2)
+    return _joined([_sklearn_nodes(tree, shares)], 1, -0.5, tree.compute_feature_importances())
 
 
 def cuml_disagreement() -> float:

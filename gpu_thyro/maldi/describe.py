@@ -17,6 +17,8 @@ from gpu_thyro.modality.protocol import Results
 from gpu_thyro.study.labels import Classes
 
 _PEAKS_DRAWN, _PEAKS_LISTED = 10, 40
+# A threshold chosen for samples says nothing of pixels.
+_PIXEL_THRESHOLD = 0.5
 _QC_HEADINGS = {
     "sample": "Sample",
     "pixels": "Pixels",
@@ -139,7 +141,7 @@ def _write_maps(results: Results, classes: Classes, stems: list[str], folder: Pa
             "x": x,
             "y": y,
             "probability": risks,
-            "call": classes.calls(risks, results.threshold),
+            "call": classes.calls(risks, _PIXEL_THRESHOLD),
         }
         write_csv(folder / f"{stem}.csv", pd.DataFrame(table))
         (folder / f"{stem}.png").write_bytes(result.applied["png"].tobytes())

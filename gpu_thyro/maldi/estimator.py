@@ -78,6 +78,7 @@ class MaldiClassifier(RecordClassifier[MaldiSettings]):
             trainer=self.trainer,
         ).fit(x, outcomes[samples], patients[samples], samples)
         self.model_ = MaldiModel(frame, settings.min_clear_peaks, classifier.model_)
+        self.inner_risks_ = classifier.held_out_risks(len(records))
         return self
 
     def _training_cubes(

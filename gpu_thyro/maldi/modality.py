@@ -8,7 +8,6 @@ import numpy as np
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.files import FileDigest
-from gpu_thyro.learn.trainers import Trainer
 from gpu_thyro.maldi.cohort_matrix import select_then_validate
 from gpu_thyro.maldi.describe import describe
 from gpu_thyro.maldi.estimator import MaldiClassifier
@@ -22,7 +21,6 @@ from gpu_thyro.maldi.simulate import Proteome, simulate_smear
 from gpu_thyro.maldi.sources import find_sources, inspect_headers, mask_of
 from gpu_thyro.modality.protocol import Arrays, Extraction, Progress, Record, Source
 from gpu_thyro.study.labels import Classes
-from gpu_thyro.study.settings import ValidationSettings
 
 
 class Maldi:
@@ -31,6 +29,7 @@ class Maldi:
     version = 1
     settings_type = MaldiSettings
     model_type: type[Any] = MaldiModel
+    estimator_type: type[Any] = MaldiClassifier
     column_keys = frozenset({"file", "mask"})
     location_keys = column_keys | {"spectra", "verify_checksum"}
     cuda_libraries: tuple[str, ...] = ("cupy",)
@@ -56,11 +55,6 @@ class Maldi:
     def training_rows(self, records: Sequence[Record], settings: MaldiSettings) -> int:
         rows = (sum(len(CubeExtract(arrays).row_peaks) for arrays in record) for record in records)
         return sum(min(count, settings.pixels_per_patient) for count in rows)
-
-    def estimator(
-        self, settings: MaldiSettings, validation: ValidationSettings, trainer: Trainer
-    ) -> MaldiClassifier:
-        return MaldiClassifier(settings, validation.inner_folds, validation.seed, trainer)
 
     def apply(
         self,

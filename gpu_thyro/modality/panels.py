@@ -1,9 +1,11 @@
 """The pieces of a modality's part of the report."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which every common form of colour blindness can tell apart.
@@ -16,6 +18,23 @@ class Picture:
     caption: str
     image: bytes
     """PNG or JPEG."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Shown in the page, and saved for print as `figures/<name>.pdf`."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why each sample got its risk, in a line."""
+
+    by_sample: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -34,7 +53,12 @@ class Gallery:
     of_photographs: bool = False
 
 
-Panel = Picture | Listing | Gallery
+Panel = Chart | Picture | Listing | Gallery | Evidence
+
+
+def as_headings(table: pd.DataFrame) -> pd.DataFrame:
+    """With its columns' names as words."""
+    return table.rename(columns=lambda name: (name[:1].upper() + name[1:]).replace("_", " "))
 
 
 def new_figure(width_inches: float, height_inches: float, *, fit: bool = True) -> Figure:
@@ -42,6 +66,11 @@ def new_figure(width_inches: float, height_inches: float, *, fit: bool = True) -
     return Figure(
         figsize=(width_inches, height_inches), dpi=130, layout="constrained" if fit else None
     )
+
+
+def open_frame(*all_axes: Axes) -> None:
+    for axes in all_axes:
+        axes.spines[["top", "right"]].set_visible(False)
 
 
 def as_png(figure: Figure) -> bytes:

@@ -11,11 +11,10 @@ import numpy as np
 from gpu_thyro.compute.device import Device
 from gpu_thyro.files import FileDigest
 from gpu_thyro.learn.folds import Split
-from gpu_thyro.learn.trainers import Trainer
 from gpu_thyro.modality.panels import Panel
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.labels import Classes
-from gpu_thyro.study.settings import AnySettings, Settings, ValidationSettings
+from gpu_thyro.study.settings import AnySettings, Settings
 
 Arrays = Mapping[str, np.ndarray]
 """A stored result. Text is held as arrays of strings."""
@@ -103,6 +102,10 @@ class Estimator(Protocol):
     @property
     def model_(self) -> Model: ...
 
+    @property
+    def inner_risks_(self) -> np.ndarray:
+        """Each training sample's risk from the inner fold that held it out; NaN for a no-call."""
+
     def fit(
         self, records: Sequence[Record], outcomes: np.ndarray, patients: np.ndarray
     ) -> Self: ...
@@ -118,6 +121,9 @@ class SourceResult:
     applied: Arrays | None = None
     summary: str = ""
     """The sample's result in a few words, for captions."""
+    risk: float = math.nan
+    models: Sequence[Any] = ()
+    """Those that scored it."""
 
 
 @dataclass(frozen=True)
@@ -126,11 +132,12 @@ class Results:
 
     sources: list[SourceResult]
     classes: Classes | None = None
-    threshold: float = math.nan
     locked: Any = None
     fold_models: Sequence[Any] = ()
     """Empty when the locked model came from another cohort."""
     metrics: Mapping[str, Any] = field(default_factory=dict)
+    detail: Any = None
+    """What a modality that reads tables kept from its reading."""
 
 
 class Modality(Protocol, Generic[AnySettings]):
@@ -140,12 +147,33 @@ class Modality(Protocol, Generic[AnySettings]):
     """Part of every stored result's key. Raise it when a result's meaning changes."""
     settings_type: type[AnySettings]
     model_type: type[Any]
+    estimator_type: type[Any]
+    """A `RecordClassifier`."""
     column_keys: frozenset[str]
     """The settings that can name the sheet's columns."""
     location_keys: frozenset[str]
     """Those, and others that say how data are stored. `predict` takes the rest from the model."""
     cuda_libraries: tuple[str, ...]
     """What its CUDA path imports. Without one of them it runs on the CPU."""
+
+    def training_rows(self, records: Sequence[Record], settings: AnySettings) -> int:
+        """About how many rows an SVM or a forest would train on; 0 if it has neither."""
+
+    def describe(self, results: Results, settings: AnySettings, folder: Path) -> list[Panel]:
+        """Write the modality's own tables and pictures, and return its part of the report."""
+
+    def simulate(
+        self, folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
+    ) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        """Write simulated files. Returns the sheet's columns and the study's table for them."""
+
+    def self_test(self, device: Device) -> float:
+        """The largest relative difference from a reference, on simulated input."""
+
+
+class FileModality(Modality[AnySettings], Protocol):
+    """One with files for each sample. For one that reads tables, see `tabular`."""
+
     needs_every_file: bool
     """Whether one failed file costs a sample that has others."""
 
@@ -170,16 +198,14 @@ class Modality(Protocol, Generic[AnySettings]):
     ) -> Extraction:
         """One source's small result, seeing no other sample. Raises `DamagedFileError`."""
 
-    def training_rows(self, records: Sequence[Record], settings: AnySettings) -> int:
-        """About how many rows a classifier would train on."""
 
-    def estimator(
-        self, settings: AnySettings, validation: ValidationSettings, trainer: Trainer
-    ) -> Estimator: ...
+@runtime_checkable
+class FollowsPaper(Protocol):
+    """A modality whose paper let held-out samples help to build the model."""
 
     def paper_protocol(
         self,
-        settings: AnySettings,
+        settings: Any,
         training: Labelled,
         others: Sequence[Record],
         splits: Sequence[Split],
@@ -190,16 +216,12 @@ class Modality(Protocol, Generic[AnySettings]):
         `others` are the cohort's remaining samples. Raises `CannotFitError`.
         """
 
-    def describe(self, results: Results, settings: AnySettings, folder: Path) -> list[Panel]:
-        """Write the modality's own tables and pictures, and return its part of the report."""
 
-    def simulate(
-        self, folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
-    ) -> tuple[dict[str, list[str]], dict[str, Any]]:
-        """Write simulated files. Returns the sheet's columns and the study's table for them."""
+@runtime_checkable
+class FitsOnGpu(Protocol):
+    """A modality with kernels in its estimator, whose results are the same on each device."""
 
-    def self_test(self, device: Device) -> float:
-        """The largest relative difference from a reference, on simulated input."""
+    def gains_from_gpu(self, records: Sequence[Record], settings: Any) -> bool: ...
 
 
 @runtime_checkable

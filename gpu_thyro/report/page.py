@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gpu_thyro.modality.panels import Listing, Panel
+from gpu_thyro.modality.panels import Evidence, Listing, Panel, as_png
+from gpu_thyro.report.diagnostics import diagnostic_panels
 from gpu_thyro.report.roc import roc_png
 from gpu_thyro.report.wording import accuracy_table, headlines
 from gpu_thyro.study.cohort import Exclusion
@@ -39,6 +40,7 @@ def write_report(
     )
     templates.filters["data_url"] = _data_url
     templates.filters["kind"] = lambda panel: type(panel).__name__
+    templates.filters["png"] = as_png
     templates.tests["blank"] = pd.isna
     page = templates.get_template("report.html.jinja").render(
         record=record,
@@ -49,7 +51,11 @@ def write_report(
                 "accuracy": accuracy_table(section.metrics) if len(section.judged) else None,
                 "roc": roc_png(section.judged, section.metrics),
                 "calls": section.predictions["call"].value_counts().to_dict(),
-                "panels": [*section.panels, _samples(section)],
+                "panels": [
+                    *diagnostic_panels(section.metrics),
+                    *(own for own in section.panels if not isinstance(own, Evidence)),
+                    _samples(section),
+                ],
             }
             for section in sections
         ],
@@ -67,7 +73,7 @@ def _data_url(image: bytes) -> str:
 
 
 def _samples(section: Section) -> Listing:
-    table = section.predictions.assign(
+    table = section.predictions.drop(columns="threshold").assign(
         probability=section.predictions["probability"].map("{:.3f}".format, na_action="ignore")
     )
     return Listing(

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_curve
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, literal, new_figure
 from gpu_thyro.report.wording import SET_TITLES, interval
 
-_STYLES = {"cv": ("#000000", "-"), "validation": ("#009E73", "--"), "new": ("#009E73", "-")}
+SET_STYLES = {"cv": ("#000000", "-"), "validation": ("#009E73", "--"), "new": ("#009E73", "-")}
 
 
 def roc_png(judged: pd.DataFrame, metrics: dict[str, Any]) -> bytes | None:
@@ -21,7 +21,7 @@ def roc_png(judged: pd.DataFrame, metrics: dict[str, Any]) -> bytes | None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
     for name, rows in sets:
-        own, (colour, dashes) = metrics[name], _STYLES[name]
+        own, (colour, dashes) = metrics[name], SET_STYLES[name]
         false_alarms, hits, _ = roc_curve(rows["label"] == metrics["positive"], rows["probability"])
         label = f"{SET_TITLES[name]}: AUC {interval(own['auc'])}"
         axes.plot(false_alarms, hits, color=colour, linestyle=dashes, label=label)

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from gpu_thyro.errors import counted
-from gpu_thyro.stats.intervals import Estimate
+from gpu_thyro.stats.bayes import RULE_IN_SPECIFICITY, RULE_OUT_SENSITIVITY
+from gpu_thyro.stats.intervals import Estimate, undefined
 
 SET_TITLES = {"cv": "Cross-validation", "validation": "Validation split", "new": "This cohort"}
 _MEASURES = {
@@ -15,14 +16,41 @@ _MEASURES = {
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
     "npv": "Negative predictive value",
+    "lr_positive": "Positive likelihood ratio",
+    "lr_negative": "Negative likelihood ratio",
     "accuracy": "Accuracy",
+    "auc_of_calls": "Mean of sensitivity and specificity",
+    "prevalence": "Prevalence",
+}
+_CALIBRATION = {
+    "slope": "Calibration slope (ideally 1)",
+    "intercept": "Calibration intercept (ideally 0)",
+    "brier": "Brier score",
 }
 
 
 def interval(value: Estimate) -> str:
     if math.isnan(value["estimate"]):
         return "undefined"
+    if math.isnan(value["lower"]):
+        return "infinite" if math.isinf(value["estimate"]) else f"{value['estimate']:.2f}"
     return f"{value['estimate']:.2f} ({value['lower']:.2f} to {value['upper']:.2f})"
+
+
+def judged_sets(metrics: dict[str, Any]) -> dict[str, Any]:
+    return {name: metrics[name] for name in SET_TITLES if name in metrics}
+
+
+def verdict_sentence(accuracy: dict[str, Any]) -> str:
+    def judged(role: str, bar: str) -> str:
+        own, words = accuracy[role], role.replace("_", "-")
+        doubt = ", though its interval does not" * (own["meets"] and not own["is_sure"])
+        return f"{'reaches' if own['meets'] else 'misses'} the {bar} of a {words} test{doubt}"
+
+    if accuracy["sensitivity"]["estimate"] + accuracy["specificity"]["estimate"] <= 1:
+        return "at this threshold the calls are no better than guessing."
+    rule_out = judged("rule_out", f"{RULE_OUT_SENSITIVITY:.0%} sensitivity")
+    return f"it {rule_out}; it {judged('rule_in', f'{RULE_IN_SPECIFICITY:.0%} specificity')}."
 
 
 def headlines(metrics: dict[str, Any]) -> list[str]:
@@ -53,6 +81,7 @@ def accuracy_table(metrics: dict[str, Any]) -> pd.DataFrame:
     columns = {
         title: [
             *(interval(own[measure]) for measure in _MEASURES),
+            *(interval((own["calibration"] or {}).get(key, undefined())) for key in _CALIBRATION),
             f"{own['true_positives']} / {own['false_negatives']}",
             f"{own['true_negatives']} / {own['false_positives']}",
             str(own["no_calls"]),
@@ -61,4 +90,5 @@ def accuracy_table(metrics: dict[str, Any]) -> pd.DataFrame:
         if (own := metrics.get(name))
     }
     counts = [f"{metrics[side]}: called right / wrong" for side in ("positive", "negative")]
-    return pd.DataFrame({"Measure": [*_MEASURES.values(), *counts, "No-calls"], **columns})
+    measures = [*_MEASURES.values(), *_CALIBRATION.values(), *counts, "No-calls"]
+    return pd.DataFrame({"Measure": measures, **columns})

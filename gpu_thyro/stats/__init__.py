@@ -1,1 +1,1 @@
-"""Intervals, ROC curves and diagnostic accuracy: pure functions."""
+"""Intervals, ROC, Bayes, calibration and decision curves: pure functions."""

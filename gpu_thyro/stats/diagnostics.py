@@ -4,34 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from gpu_thyro.stats.intervals import clopper_pearson
+from gpu_thyro.stats.bayes import verdict
+from gpu_thyro.stats.curves import calibration
 from gpu_thyro.stats.roc import auc_interval
+from gpu_thyro.stats.two_by_two import Counts, table_statistics
 
 
 def diagnostic_accuracy(
-    outcomes: np.ndarray, risks: np.ndarray, patients: np.ndarray, threshold: float
+    outcomes: np.ndarray,
+    risks: np.ndarray,
+    patients: np.ndarray,
+    threshold: np.ndarray | float,
+    prevalence: float | None = None,
 ) -> dict[str, Any]:
-    """AUC and the 2x2 table's ratios. A NaN risk is a no-call: counted, and left out of both."""
+    """AUC, calibration and the 2x2 table's ratios. A NaN risk is a no-call: counted, and left out.
+
+    `threshold` may be each sample's own.
+    """
     called = ~np.isnan(risks)
+    flagged = (risks >= threshold)[called]
     outcomes, risks, patients = outcomes[called], risks[called], patients[called]
-    diseased, flagged = outcomes == 1, risks >= threshold
-    true_positives, false_positives = int(sum(flagged & diseased)), int(sum(flagged & ~diseased))
-    false_negatives, true_negatives = int(sum(~flagged & diseased)), int(sum(~flagged & ~diseased))
+    table = table_statistics(count_calls(outcomes, flagged), prevalence)
     return {
         "n": len(risks),
-        "no_calls": int(sum(~called)),
+        "no_calls": int(np.sum(~called)),
         "patients": len(set(patients)),
         "auc": auc_interval(outcomes, risks, patients),
-        "sensitivity": clopper_pearson(true_positives, true_positives + false_negatives),
-        "specificity": clopper_pearson(true_negatives, true_negatives + false_positives),
-        "ppv": clopper_pearson(true_positives, true_positives + false_positives),
-        "npv": clopper_pearson(true_negatives, true_negatives + false_negatives),
-        "accuracy": clopper_pearson(true_positives + true_negatives, len(risks)),
-        "true_positives": true_positives,
-        "false_positives": false_positives,
-        "false_negatives": false_negatives,
-        "true_negatives": true_negatives,
+        **table,
+        **verdict(table["sensitivity"], table["specificity"]),
+        "calibration": calibration(outcomes, risks, patients) if len(risks) else None,
     }
+
+
+def count_calls(outcomes: np.ndarray, flagged: np.ndarray) -> Counts:
+    return Counts(*np.bincount(2 * ~flagged + (outcomes == 0), minlength=4).tolist())
 
 
 def split_accuracy(

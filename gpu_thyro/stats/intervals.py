@@ -3,9 +3,10 @@
 import math
 from typing import TypedDict
 
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 TAIL = 0.025
+Z = float(ndtri(1 - TAIL))
 
 
 class Estimate(TypedDict):
@@ -20,9 +21,9 @@ def undefined() -> Estimate:
     return Estimate(estimate=math.nan, lower=math.nan, upper=math.nan)
 
 
-def clopper_pearson(successes: int, trials: int) -> Estimate:
+def clopper_pearson(successes: float, trials: float) -> Estimate:
     """A proportion with its exact interval. None of none is undefined, not zero."""
-    if trials == 0:
+    if trials == 0 or math.isnan(successes):
         return undefined()
     failures = trials - successes
     return Estimate(
@@ -30,3 +31,19 @@ def clopper_pearson(successes: int, trials: int) -> Estimate:
         lower=float(betaincinv(successes, failures + 1, TAIL)) if successes else 0.0,
         upper=float(betaincinv(successes + 1, failures, 1 - TAIL)) if failures else 1.0,
     )
+
+
+def wald(estimate: float, variance: float) -> Estimate:
+    centre, margin = float(estimate), Z * math.sqrt(variance)
+    return Estimate(estimate=centre, lower=centre - margin, upper=centre + margin)
+
+
+def ratio_of_proportions(some: float, among: float, others: float, among_others: float) -> Estimate:
+    """By the log method, which gives no interval for a ratio of zero or infinity."""
+    if not among or not among_others or not some + others:
+        return undefined()
+    if not some or not others:
+        return Estimate(estimate=math.inf if some else 0.0, lower=math.nan, upper=math.nan)
+    ratio = (some / among) / (others / among_others)
+    factor = math.exp(Z * math.sqrt((1 / some - 1 / among) + (1 / others - 1 / among_others)))
+    return Estimate(estimate=ratio, lower=ratio / factor, upper=ratio * factor)

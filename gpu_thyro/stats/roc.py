@@ -1,9 +1,11 @@
 """The area under the ROC curve, with an interval that respects who the samples came from."""
 
-import numpy as np
-from scipy.special import ndtri
+from typing import Any
 
-from gpu_thyro.stats.intervals import TAIL, Estimate, undefined
+import numpy as np
+from scipy.special import ndtr
+
+from gpu_thyro.stats.intervals import TAIL, Estimate, Z, undefined, wald
 
 _BOOTSTRAPS = 2000
 
@@ -36,6 +38,33 @@ def auc_interval(outcomes: np.ndarray, scores: np.ndarray, patients: np.ndarray)
     return Estimate(estimate=area, lower=lower, upper=upper)
 
 
+def paired_auc_test(
+    outcomes: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray
+) -> dict[str, Any]:
+    """DeLong's test of two scores' AUCs on the same samples.
+
+    Where patients have several samples it is Obuchowski's form, which sums each patient's terms.
+    With one sample each, the two are the same.
+    """
+    difference = auc(outcomes, first) - auc(outcomes, second)
+    names, owner = np.unique(patients, return_inverse=True)
+    counts = [len(set(patients[outcomes == outcome])) for outcome in (0, 1)]
+    if min(counts) < 2:
+        return {"difference": wald(difference, np.nan), "p_value": np.nan}
+    sums = []
+    for outcome, sign in enumerate((-1, 1)):
+        own = outcomes == outcome
+        one, other = (_placements(scores[own], among=scores[~own]) for scores in (first, second))
+        terms = (sign * (one - other) - difference) / own.sum()
+        sums.append(np.bincount(owner[own], terms, len(names)))
+    variance = sum(own @ own * count / (count - 1) for own, count in zip(sums, counts, strict=True))
+    variance += 2 * sums[0] @ sums[1] * len(names) / (len(names) - 1)
+    if variance < 1e-20:
+        return {"difference": wald(difference, np.nan), "p_value": np.nan if difference else 1.0}
+    p_value = float(2 * ndtr(-abs(difference) / np.sqrt(variance)))
+    return {"difference": wald(difference, float(variance)), "p_value": p_value}
+
+
 def _placements(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
     ordered = np.sort(among)
     below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
@@ -48,7 +77,7 @@ def _delong(outcomes: np.ndarray, scores: np.ndarray, area: float) -> tuple[floa
         _placements(own, among=other).var(ddof=1) / len(own)
         for own, other in ((positives, negatives), (negatives, positives))
     )
-    margin = float(ndtri(1 - TAIL) * np.sqrt(variance))
+    margin = Z * float(np.sqrt(variance))
     return max(0.0, area - margin), min(1.0, area + margin)
 
 
@@ -57,9 +86,18 @@ def _patient_bootstrap(
 ) -> tuple[float, float]:
     names, owner = np.unique(patients, return_inverse=True)
     rng = np.random.default_rng(0)
-    areas = []
-    for _ in range(_BOOTSTRAPS):
+    values, rank = np.unique(scores, return_inverse=True)
+    areas = np.full(_BOOTSTRAPS, np.nan)
+    for number in range(_BOOTSTRAPS):
         copies = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))[owner]
-        areas.append(auc(np.repeat(outcomes, copies), np.repeat(scores, copies)))
+        areas[number] = auc_of_ranks(outcomes, rank, copies, len(values))
     lower, upper = np.nanquantile(areas, [TAIL, 1 - TAIL])
     return float(lower), float(upper)
+
+
+def auc_of_ranks(outcomes: np.ndarray, rank: np.ndarray, copies: np.ndarray, ranks: int) -> float:
+    """The AUC with each row counted `copies` times. Equal scores share a `rank`."""
+    positives = np.bincount(rank, copies * outcomes, ranks)
+    negatives = np.bincount(rank, copies, ranks) - positives
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else np.nan

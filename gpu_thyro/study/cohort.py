@@ -54,6 +54,7 @@ class Cohort:
     table: Table
     samples: tuple[Sample, ...]
     left_out: tuple[Exclusion, ...]
+    sample_column: str | None
     label_column: str | None
 
 
@@ -118,7 +119,7 @@ def read_cohort(
         problems += _patients_spelled_twice(table, samples)
         if columns["patient"] is None and settings.patient is None:
             problems += _unnamed_patient_columns(table, samples)
-    return Cohort(table, tuple(samples), tuple(left_out), columns["label"])
+    return Cohort(table, tuple(samples), tuple(left_out), columns["sample"], columns["label"])
 
 
 def _meaning(role: str, value: str) -> str:

@@ -32,7 +32,7 @@ class Classes:
     def label(self, outcome: int | None) -> str:
         return "" if outcome is None else (self.negative, self.positive)[outcome]
 
-    def calls(self, risks: np.ndarray, threshold: float) -> np.ndarray:
+    def calls(self, risks: np.ndarray, threshold: np.ndarray | float) -> np.ndarray:
         labels = np.array([self.negative, self.positive, NO_CALL], dtype=object)
         return labels[np.where(np.isnan(risks), 2, risks >= threshold)]
 

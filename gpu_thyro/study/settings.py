@@ -1,14 +1,27 @@
 """The tables of a study file that every modality shares, and how any table is checked."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from gpu_thyro.errors import suggestion
 
 Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+"""A list, or one name alone."""
 Positive = Annotated[float, Field(gt=0)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Settings(BaseModel):
@@ -40,6 +53,16 @@ class ValidationSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     permutations: int = Field(0, ge=0, le=100_000)
     paper_protocol: bool = False
+    threshold: Probability = 0.5
+    target_sensitivity: Probability | None = None
+    prevalence: Probability | None = None
+    subgroups: Names = ()
+
+    @model_validator(mode="after")
+    def _one_way_to_the_threshold(self) -> Self:
+        if self.target_sensitivity and self.threshold != type(self)().threshold:
+            raise ValueError("give either threshold or target_sensitivity")
+        return self
 
 
 AnySettings = TypeVar("AnySettings", bound=Settings)

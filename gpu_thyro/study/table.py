@@ -1,27 +1,17 @@
 """The one table reader: CSV, TSV or a workbook, with every cell kept as text."""
 
-import csv
-import io
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from gpu_thyro.errors import InputError, suggestion
+from gpu_thyro.study.grid import Line, cells_under, is_workbook, readings_of, rival_worksheets
 
-from gpu_thyro.errors import InputError, listing, suggestion
-from gpu_thyro.study.text import read_bytes, read_text
-
-_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 50
-# Added as a last line. A quote that is never closed swallows it, with every row before it.
-_END = "\0"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-
-_Line = tuple[int, list[str]]
 
 
 def plain_name(name: str) -> str:
@@ -45,6 +35,10 @@ class Table:
     path: Path
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
+
+    def where(self, row: Row, column: str) -> str:
+        """The start of a message about one cell."""
+        return f"{self.path}, row {row.number}, column {column!r}"
 
     def find(self, name: str) -> str | None:
         """The column of this name, however it is cased or spaced."""
@@ -101,87 +95,30 @@ def path_from(folder: Path, text: str) -> Path:
 def read_table(path: Path, expected: Collection[str]) -> Table:
     """Read a table whose header is the row that names the most of the `expected` columns."""
     names = {plain_name(name) for name in expected}
-
-    def fitness(line: _Line) -> tuple[int, int]:
-        return len(names & {plain_name(cell) for cell in line[1]}), sum(map(bool, line[1]))
-
-    is_workbook = path.suffix.lower() in _WORKBOOK_SUFFIXES
-    candidates = {}
-    for name, reading in _worksheets(path) if is_workbook else _splits(path):
-        if top := list(islice(reading, _HEADER_SEARCH_ROWS)):
-            header = max(top, key=fitness)
-            candidates[name] = header, _resumed(top, reading, after=header[0])
-    if not candidates:
-        raise InputError(f"{path}: the table is empty.")
-    header, lines = max(candidates.values(), key=lambda candidate: fitness(candidate[0]))
-    rivals = [
-        name for name, (own, _) in candidates.items() if fitness(own)[0] == fitness(header)[0]
-    ]
-    if is_workbook and len(rivals) > 1 and fitness(header)[0]:
-        raise InputError(
-            f"{path}: the worksheets {listing(map(repr, rivals))} all have the columns. "
-            "Put the rows on one, and hide or remove the others."
-        )
-    columns = header[1]
-    rows = tuple(_row(path, columns, line) for line in lines if line[1] != columns)
+    columns, lines = find_header(path, lambda cells: len(names & set(map(plain_name, cells))))
+    rows = tuple(
+        Row(line[0], dict(zip(columns, cells_under(path, columns, line), strict=True)))
+        for line in lines
+    )
     return Table(path, tuple(filter(None, columns)), rows)
 
 
-def _resumed(top: list[_Line], rest: Iterator[_Line], after: int) -> Iterator[_Line]:
-    yield from (line for line in top if line[0] > after)
-    yield from rest
+def find_header(path: Path, score: Callable[[list[str]], int]) -> tuple[list[str], Iterator[Line]]:
+    """The line near the top that scores highest, or else is widest; and the lines below it."""
 
+    def fitness(line: Line) -> tuple[int, int]:
+        return score(line[1]), sum(map(bool, line[1]))
 
-def _row(path: Path, columns: list[str], line: _Line) -> Row:
-    number, cells = line
-    if cells[-1].endswith(_END):
-        raise InputError(f"{path}, row {number}: a quote is opened and never closed.")
-    if any(cells[len(columns) :]):
-        raise InputError(
-            f"{path}, row {number}: {len(cells)} cells under {len(columns)} column names. "
-            "Put quotes around a cell that holds the separator."
-        )
-    padded = cells + [""] * (len(columns) - len(cells))
-    return Row(number, dict(zip(columns, padded, strict=False)))
-
-
-def _filled_lines(rows: Iterable[Iterable[object]]) -> Iterator[_Line]:
-    for number, row in enumerate(rows, start=1):
-        cells = [_cell_text(cell) for cell in row]
-        if any(cells):
-            yield number, cells
-
-
-def _cell_text(cell: object) -> str:
-    # A workbook holds the ID 7 as the number 7.0.
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-
-
-def _splits(path: Path) -> Iterator[tuple[str, Iterator[_Line]]]:
-    text = f"{read_text(path)}\n{_END}"
-
-    def split(separator: str) -> Iterator[list[str]]:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        try:
-            yield from (row for row in rows if row != [_END])
-        except csv.Error as error:
-            raise InputError(f"{path}, line {rows.line_num}: not a table ({error}).") from None
-
-    return ((separator, _filled_lines(split(separator))) for separator in _SEPARATORS)
-
-
-def _worksheets(path: Path) -> Iterator[tuple[str, Iterator[_Line]]]:
-    try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        has_merges = path.suffix.lower() != ".ods"
-        shown = (own for own in workbook.sheets_metadata if own.visible == SheetVisibleEnum.Visible)
-        for name in (own.name for own in shown if own.typ == SheetTypeEnum.WorkSheet):
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
-            rows = sheet.to_python(skip_empty_area=False)
-            # A patient or label merged down several rows is stored in the first alone.
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left : left + 1] = rows[top][left : left + 1]
-            yield name, _filled_lines(rows)
-    except CalamineError as error:
-        raise InputError(f"{path}: not a readable workbook ({error}).") from None
+    candidates = {}
+    for name, reading in readings_of(path):
+        if top := list(islice(reading, _HEADER_SEARCH_ROWS)):
+            header = max(top, key=fitness)
+            candidates[name] = header, chain(top[top.index(header) + 1 :], reading)
+    if not candidates:
+        raise InputError(f"{path}: the table is empty.")
+    header, lines = max(candidates.values(), key=lambda candidate: fitness(candidate[0]))
+    best = score(header[1])
+    rivals = [name for name, (own, _) in candidates.items() if score(own[1]) == best]
+    if is_workbook(path) and len(rivals) > 1 and best:
+        raise rival_worksheets(path, rivals)
+    return header[1], (line for line in lines if line[1] != header[1])

@@ -34,7 +34,8 @@ def check(study: str | PathLike[str]) -> Checked:
                 )
     failed = []
     for part in prepared.parts:
-        summary.append(f"{part.modality.title}: {counted(len(part.sources), 'file')}.")
+        size = (len(part.samples), "sample") if part.reading else (len(part.sources), "file")
+        summary.append(f"{part.modality.title}: {counted(*size)}.")
         failed += [
             Exclusion(source.sample, part.modality.name, source.file, reason)
             for source, reason in part.damaged.items()

@@ -63,8 +63,9 @@ def simulate_study(folder: Path, training: int, validation: int, seed: int = 0) 
         "[cohort]",
         'sheet = "cohort.csv"',
     ]
-    for name, modality in MODALITIES.items():
-        columns, table = modality.simulate(folder, samples, outcomes, seed)
+    for number, (name, modality) in enumerate(MODALITIES.items()):
+        # Seeds of their own keep the modalities' noise independent.
+        columns, table = modality.simulate(folder, samples, outcomes, seed * 100 + number)
         sheet |= columns
         lines += [
             "",

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from gpu_thyro.modality.protocol import Results, SourceResult
-from gpu_thyro.workflow.file_passes import extract_files
+from gpu_thyro.workflow.extraction import extract_part
 from gpu_thyro.workflow.job import Outcome, start_job
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.prepare import prepare
@@ -25,8 +25,9 @@ def extract(
         "extract", prepared, Path(out).absolute(), device, ray, workers, listener
     ) as job:
         for part in prepared.parts:
-            extracts = extract_files(job, part).extracts
+            extracts = extract_part(job, part).extracts
             if sources := [SourceResult(source, own) for source, own in extracts.items()]:
                 folder = job.output.draft / part.modality.name
-                part.modality.describe(Results(sources), part.settings, folder)
+                results = Results(sources, detail=part.reading and part.reading.detail)
+                part.modality.describe(results, part.settings, folder)
         return job.finish({})

@@ -1,58 +1,59 @@
 """The two passes over a modality's files: extract before fitting, and apply after it."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
 
 from gpu_thyro import __version__
 from gpu_thyro.compute.device import Device
 from gpu_thyro.engine.hashes import HashMemory, stamp_of
+from gpu_thyro.engine.rows import StoredRow
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import DamagedFileError
-from gpu_thyro.files import FileDigest, digest_of
+from gpu_thyro.files import FileDigest, arrays_digest, digest_of
 from gpu_thyro.learn.plain_arrays import to_arrays
-from gpu_thyro.modality.protocol import Applies, Modality, Progress, Source
+from gpu_thyro.modality.protocol import Applies, FileModality, Modality, Progress, Source
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import Settings
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.prepare import Part
 
+Extract = Stored | StoredRow
+
 
 @dataclass(frozen=True)
 class Extracted:
     """Each usable sample's extracts; and for each sample with a failed file, the reason."""
 
-    extracts: dict[Source, Stored]
-    records: dict[str, list[Stored]]
+    extracts: Mapping[Source, Extract]
+    records: Mapping[str, Sequence[Extract]]
     losses: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, with a key that stands for its content."""
-
     model: Any
-    key: str
+    threshold: float
+    inner_risks: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """Its training samples' risks, each from an inner fold that held the sample out."""
 
-    @classmethod
-    def of(cls, model: Any) -> "Fitted":
-        arrays = to_arrays(model).items()
-        parts = {
-            name: (own.shape, hashlib.sha256(own.tobytes()).hexdigest()) for name, own in arrays
-        }
-        return cls(model, digest_of(parts))
+    @cached_property
+    def key(self) -> str:
+        return arrays_digest(to_arrays(self.model))
 
 
 @dataclass(frozen=True)
 class _FileTask(ABC):
-    modality: Modality[Any]
+    modality: FileModality[Any]
     settings: Settings
     source: Source
     store: ResultStore
@@ -133,14 +134,11 @@ def step_key(step: str, modality: Modality[Any], *inputs: Any) -> str:
     return digest_of(step, __version__, modality.name, modality.version, *inputs)
 
 
-def measurement_hash(source: Source, extract: Stored) -> str:
-    return extract.notes["sha1"][source.paths.index(source.measurement)]
-
-
 def extract_files(job: Job, part: Part) -> Extracted:
-    name = part.modality.name
+    modality = cast(FileModality[Any], part.modality)
+    name = modality.name
     sources = [source for source in part.sources if source not in part.damaged]
-    tasks = [_Extract(part.modality, part.settings, own, job.store, job.hashes) for own in sources]
+    tasks = [_Extract(modality, part.settings, own, job.store, job.hashes) for own in sources]
     results: dict[Source, Stored | Failure] = {
         source: Failure(reason) for source, reason in part.damaged.items()
     }
@@ -160,7 +158,7 @@ def extract_files(job: Job, part: Part) -> Extracted:
             losses[source.sample] = result.reason
     extracts, records = {}, defaultdict(list)
     for source in sources:
-        is_lost = source.sample in losses and part.modality.needs_every_file
+        is_lost = source.sample in losses and modality.needs_every_file
         if not is_lost and isinstance(result := results[source], Stored):
             extracts[source] = result
             records[source.sample].append(result)
@@ -188,10 +186,11 @@ def apply_models(
     """`models_of` gives each sample's models."""
     if not isinstance(part.modality, Applies):
         return {}
-    common = part.modality, part.settings
+    common = cast(FileModality[Any], part.modality), part.settings
     tasks = [
         _Apply(*common, source, job.store, job.hashes, extract, models_of[source.sample], classes)
         for source, extract in extracted.extracts.items()
+        if isinstance(extract, Stored)
     ]
     results = job.stage(
         f"{part.modality.name} apply",

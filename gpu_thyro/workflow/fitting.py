@@ -1,6 +1,5 @@
-"""Nested validation: a model per outer fold, the locked model, and the permutation test."""
+"""Nested validation: a model per outer fold, the locked model, and the side analyses."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -12,30 +11,25 @@ from gpu_thyro.compute.device import Device, DeviceChoice, DeviceKind
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import InputError, RunError, require_choice
-from gpu_thyro.learn.folds import (
-    CannotFitError,
-    Split,
-    plan_folds,
-    shuffle_between_patients,
-    splits_of,
-)
+from gpu_thyro.learn.folds import CannotFitError, Split
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.trainers import CUML_MIN_ROWS, Trainer
 from gpu_thyro.modality.protocol import (
     Arrays,
     Compares,
+    Estimator,
+    FitsOnGpu,
     Labelled,
     Modality,
-    Model,
     Progress,
-    pooled_risk,
 )
-from gpu_thyro.stats.roc import auc
+from gpu_thyro.stats.curves import threshold_for_sensitivity
 from gpu_thyro.study.settings import Settings, ValidationSettings
-from gpu_thyro.workflow.file_passes import Fitted, step_key
+from gpu_thyro.workflow.file_passes import Extract, Fitted, step_key
 from gpu_thyro.workflow.job import Job
+from gpu_thyro.workflow.prepare import Part
 
-_DEVICE_OF: dict[Trainer, DeviceKind] = {"sklearn": "cpu", "cuml": "cuda"}
+_INNER_RISKS = "__inner_risks__"
 
 
 def check_trainer(requested: str, device: DeviceChoice) -> None:
@@ -48,9 +42,20 @@ def check_trainer(requested: str, device: DeviceChoice) -> None:
         raise InputError("--trainer cuml needs cuML, which the cuda12 or cuda13 extra brings.")
 
 
-def choose_trainer(requested: str, device: DeviceKind, rows: int) -> Trainer:
-    is_worth_it = device == "cuda" and rows >= CUML_MIN_ROWS and find_spec("cuml") is not None
-    return "cuml" if requested == "cuml" or (requested == "auto" and is_worth_it) else "sklearn"
+def place_fits(
+    job: Job, part: Part, records: Sequence[Sequence[Extract]], requested: str
+) -> tuple[Trainer, DeviceKind]:
+    """The library and the device. A GPU takes one fit at a time, so small ones stay on the CPU."""
+    modality, choice = part.modality, job.placement.device
+    rows = modality.training_rows(records, part.settings)
+    is_worth_it = choice.kind == "cuda" and rows >= CUML_MIN_ROWS and find_spec("cuml") is not None
+    if (requested == "cuml" and rows) or (requested == "auto" and is_worth_it):
+        return "cuml", "cuda"
+    if isinstance(modality, FitsOnGpu) and (
+        not choice.is_automatic or modality.gains_from_gpu(records, part.settings)
+    ):
+        return "sklearn", choice.kind
+    return "sklearn", "cpu"
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,8 @@ class TrainingSet:
     settings: Settings
     validation: ValidationSettings
     trainer: Trainer
-    records: Sequence[Sequence[Stored]]
+    device: DeviceKind
+    records: Sequence[Sequence[Extract]]
     outcomes: np.ndarray
     patients: np.ndarray
 
@@ -75,9 +81,14 @@ class TrainingSet:
     def labelled(self) -> Labelled:
         return Labelled(self.records, self.outcomes, self.patients)
 
-    def fit(self) -> Model:
-        estimator = self.modality.estimator(self.settings, self.validation, self.trainer)
-        return estimator.fit(self.records, self.outcomes, self.patients).model_
+    def estimator(self) -> Estimator:
+        plan = self.validation
+        return self.modality.estimator_type(
+            self.settings, plan.inner_folds, plan.seed, self.trainer, self.device
+        )
+
+    def fit(self) -> Estimator:
+        return self.estimator().fit(self.records, self.outcomes, self.patients)
 
     def key(self, step: str, *more: Any) -> str:
         return step_key(
@@ -92,7 +103,7 @@ class TrainingSet:
 
 
 @dataclass(frozen=True)
-class _Learn:
+class Learn:
     compute: Callable[[TrainingSet], Arrays]
     training: TrainingSet
     key: str
@@ -106,14 +117,14 @@ class _Learn:
             return self.store.save(self.key, {}, cannot_fit=str(error), **used)
 
 
-def _run(job: Job, name: str, title: str, tasks: list[_Learn]) -> list[Stored]:
+def run_learning(job: Job, name: str, title: str, tasks: list[Learn]) -> list[Stored]:
     training = tasks[0].training
     known = [job.store.load(task.key) for task in tasks]
     results = job.stage(
         f"{training.modality.name} {name}",
         f"{training.modality.title}: {title}",
         [task if stored is None else stored for task, stored in zip(tasks, known, strict=True)],
-        _DEVICE_OF[training.trainer],
+        training.device,
     )
     for result in results:
         if isinstance(result, Failure):
@@ -122,7 +133,15 @@ def _run(job: Job, name: str, title: str, tasks: list[_Learn]) -> list[Stored]:
 
 
 def _model_arrays(training: TrainingSet) -> Arrays:
-    return to_arrays(training.fit())
+    estimator = training.fit()
+    return to_arrays(estimator.model_) | {_INNER_RISKS: estimator.inner_risks_}
+
+
+def choose_threshold(plan: ValidationSettings, outcomes: np.ndarray, inner: np.ndarray) -> float:
+    """From the training samples' inner held-out risks, if a sensitivity is asked for."""
+    if plan.target_sensitivity is None:
+        return plan.threshold
+    return threshold_for_sensitivity(outcomes, inner, plan.target_sensitivity)
 
 
 def fit_models(
@@ -130,11 +149,17 @@ def fit_models(
 ) -> tuple[Fitted, list[Fitted | None]]:
     """The locked model, and each split's; None where a split has too little to train on."""
     sets = [training, *(training.take(train) for train, _ in splits)]
-    tasks = [_Learn(_model_arrays, own, own.key("fit"), job.store) for own in sets]
-    results = _run(job, "fit", "fitting folds", tasks)
+    tasks = [Learn(_model_arrays, own, own.key("fit"), job.store) for own in sets]
+    results = run_learning(job, "fit", "fitting folds", tasks)
     locked, *folds = (
-        Fitted.of(from_arrays(training.modality.model_type, result)) if result else None
-        for result in results
+        Fitted(
+            from_arrays(own.modality.model_type, result),
+            choose_threshold(own.validation, own.outcomes, result[_INNER_RISKS]),
+            result[_INNER_RISKS],
+        )
+        if result
+        else None
+        for own, result in zip(sets, results, strict=True)
     )
     if locked is None:
         reason = results[0].notes["cannot_fit"]
@@ -145,7 +170,7 @@ def fit_models(
 @dataclass(frozen=True)
 class _SideAnalysis:
     modality: Compares
-    held: Sequence[Sequence[Stored]]
+    held: Sequence[Sequence[Extract]]
 
     def __call__(self, training: TrainingSet) -> Arrays:
         seed = training.validation.seed
@@ -158,61 +183,9 @@ def side_analyses(job: Job, training: TrainingSet, splits: Sequence[Split]) -> d
         return {}
     tasks = []
     for train, held in splits:
-        own, records = replace(training.take(train), trainer="sklearn"), training.take(held).records
+        own = replace(training.take(train), trainer="sklearn", device="cpu")
+        records = training.take(held).records
         key = own.key("compare", [[extract.key for extract in record] for record in records])
-        tasks.append(_Learn(_SideAnalysis(modality, records), own, key, job.store))
-    folds = _run(job, "compare", "comparing feature groups", tasks)
+        tasks.append(Learn(_SideAnalysis(modality, records), own, key, job.store))
+    folds = run_learning(job, "compare", "comparing models", tasks)
     return modality.summarise_folds(folds, splits, training.labelled)
-
-
-@dataclass(frozen=True)
-class _ShuffledAuc:
-    """The whole nested validation, folds included, on labels that mean nothing."""
-
-    number: int
-
-    def __call__(self, training: TrainingSet) -> Arrays:
-        plan, patients = training.validation, training.patients
-        outcomes = shuffle_between_patients(training.outcomes, patients, (plan.seed, self.number))
-        shuffled = replace(training, outcomes=outcomes)
-        folds = plan_folds(
-            outcomes, patients, folds=plan.folds, repeats=plan.repeats, seed=plan.seed
-        )
-        models_of = defaultdict(list)
-        for train, held in splits_of(folds):
-            model = shuffled.take(train).fit()
-            for row in held:
-                models_of[row].append(model)
-        risks = np.array(
-            [
-                pooled_risk(models_of[row], own).probability
-                for row, own in enumerate(training.records)
-            ]
-        )
-        called = ~np.isnan(risks)
-        return {"auc": np.array(auc(outcomes[called], risks[called]))}
-
-
-def permutation_test(job: Job, training: TrainingSet, observed_auc: float) -> dict[str, Any]:
-    plan = training.validation
-    tasks = [
-        _Learn(
-            _ShuffledAuc(number),
-            training,
-            training.key("permutation", plan.folds, plan.repeats, number),
-            job.store,
-        )
-        for number in range(plan.permutations)
-    ]
-    results = _run(job, "permutations", "shuffling labels", tasks)
-    null = np.array([float(result["auc"]) for result in results if result])
-    null = null[~np.isnan(null)]
-    is_defined = len(null) and not np.isnan(observed_auc)
-    return {
-        "n": len(null),
-        "p_value": float((1 + (null >= observed_auc).sum()) / (1 + len(null)))
-        if is_defined
-        else np.nan,
-        "mean_auc": float(null.mean()) if len(null) else np.nan,
-        "aucs": null.tolist(),
-    }

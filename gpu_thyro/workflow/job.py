@@ -81,6 +81,10 @@ class Job:
         self.warn(f"{lack}; it runs on the CPU.")
         return "cpu"
 
+    def keep(self, result: Stored) -> None:
+        """Save a result that no stage made from being cleared away at the end."""
+        self._keys_in_use.add(result.key)
+
     def fail(self, exclusion: Exclusion) -> None:
         self.failed.append(exclusion)
         self.excluded.append(exclusion)

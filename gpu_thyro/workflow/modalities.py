@@ -4,8 +4,9 @@ from typing import Any
 
 from gpu_thyro.cytology.modality import Cytology
 from gpu_thyro.maldi.modality import Maldi
+from gpu_thyro.mirna.modality import Mirna
 from gpu_thyro.modality.protocol import Modality
 
-_ALL: list[Modality[Any]] = [Maldi(), Cytology()]
+_ALL: list[Modality[Any]] = [Maldi(), Cytology(), Mirna()]
 
 MODALITIES = {modality.name: modality for modality in _ALL}

@@ -7,8 +7,10 @@ from gpu_thyro.errors import InputError, counted
 from gpu_thyro.learn.model_folder import ModelFolder, load_models
 from gpu_thyro.learn.plain_arrays import from_arrays
 from gpu_thyro.report.page import Section
-from gpu_thyro.workflow.file_passes import Fitted, extract_files, measurement_hash
+from gpu_thyro.workflow.extraction import extract_part, fingerprints
+from gpu_thyro.workflow.file_passes import Fitted
 from gpu_thyro.workflow.job import Job, Outcome, start_job
+from gpu_thyro.workflow.judging import metrics_of
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.modalities import MODALITIES
 from gpu_thyro.workflow.prepare import Part, prepare
@@ -33,7 +35,8 @@ def predict(
     fitted = {}
     for name, stored in locked.models.items():
         try:
-            fitted[name] = Fitted.of(from_arrays(MODALITIES[name].model_type, stored.arrays))
+            kind = MODALITIES[name].model_type
+            fitted[name] = Fitted(from_arrays(kind, stored.arrays), stored.threshold)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{model}: {name}.npz is not a whole model ({error!r}).") from None
     prepared = prepare(Path(study), "predict", locked)
@@ -48,12 +51,12 @@ def predict(
 
 def _predict(job: Job, part: Part, locked: ModelFolder, model: Fitted) -> Section:
     cohort = job.prepared.cohort.samples
-    extracted = extract_files(job, part)
+    extracted = extract_part(job, part)
     training_hashes = set(locked.models[part.modality.name].trained_on)
     trained_on = {
         source.sample
-        for source, extract in extracted.extracts.items()
-        if measurement_hash(source, extract) in training_hashes
+        for source, fingerprint in fingerprints(extracted, model.model).items()
+        if fingerprint in training_hashes
     }
     known_patients = {sample.patient for sample in cohort if sample.name in trained_on}
     if known_patients:
@@ -63,9 +66,10 @@ def _predict(job: Job, part: Part, locked: ModelFolder, model: Fitted) -> Sectio
         )
     names = [sample.name for sample in cohort]
     models_of = dict.fromkeys(names, (model,))
-    scoring = Scoring(job, part, extracted, models_of, locked.classes, locked.threshold)
+    scoring = Scoring(job, part, extracted, models_of, locked.classes)
     predictions = scoring.predictions(dict.fromkeys(names, "new"))
     judged = predictions[
         (predictions["label"] != "") & ~predictions["patient"].isin(known_patients)
     ]
-    return scoring.describe(predictions, judged, scoring.metrics(judged), model, [])
+    metrics = metrics_of(job.prepared, locked.classes, judged, model.threshold)
+    return scoring.describe(predictions, judged, metrics, model, [])

@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.learn.folds import MIN_PATIENTS_PER_CLASS, patients_per_class
 from gpu_thyro.learn.model_folder import ModelFolder
-from gpu_thyro.modality.protocol import Findings, Modality, Source
+from gpu_thyro.learn.plain_arrays import from_arrays
+from gpu_thyro.modality.protocol import FileModality, Findings, Modality, Source
+from gpu_thyro.modality.tabular import Reading, Surroundings, TableModality
 from gpu_thyro.study.cohort import ROLES, Cohort, Sample, read_cohort, unnamed_split_columns
+from gpu_thyro.study.columns import subgroups_of
 from gpu_thyro.study.labels import Classes, find_classes
-from gpu_thyro.study.settings import Settings, parse_settings
+from gpu_thyro.study.settings import Settings
 from gpu_thyro.study.study_file import Study, read_study
-from gpu_thyro.study.table import Table, is_missing, read_table
+from gpu_thyro.study.table import is_missing, plain_name, read_table
 from gpu_thyro.workflow.duplicates import distinct_sources, shared_files
+from gpu_thyro.workflow.locked_settings import settings_from_model
 from gpu_thyro.workflow.modalities import MODALITIES
 
 Purpose = Literal["check", "extract", "run", "predict"]
@@ -28,8 +32,14 @@ class Part:
 
     modality: Modality[Any]
     settings: Settings
-    sources: list[Source]
-    damaged: dict[Source, str]
+    sources: list[Source] = field(default_factory=list)
+    damaged: dict[Source, str] = field(default_factory=dict)
+    reading: Reading | None = None
+    """In place of sources, for a modality that reads tables."""
+
+    @property
+    def samples(self) -> set[str]:
+        return set(self.reading.samples if self.reading else (own.sample for own in self.sources))
 
 
 @dataclass
@@ -39,6 +49,8 @@ class Prepared:
     classes: Classes | None = None
     parts: list[Part] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    subgroups: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """By column and level, the samples' names."""
 
     def outcome(self, sample: Sample) -> int | None:
         return self.classes.outcome(sample.label) if self.classes else None
@@ -82,12 +94,7 @@ def _prepare(
 ) -> Prepared:
     kinds = {name: modality.settings_type for name, modality in MODALITIES.items()}
     study = read_study(path, kinds, problems)
-    columns = [getattr(study.cohort, role) or role for role in ROLES] + [
-        getattr(settings, key)
-        for name, settings in study.modalities.items()
-        for key in MODALITIES[name].column_keys
-    ]
-    table = read_table(study.sheet, [name for name in columns if isinstance(name, str)])
+    table = read_table(study.sheet, _columns_used(study))
     is_training = purpose in ("check", "run")
     cohort = read_cohort(table, study.cohort, problems, training=is_training)
     prepared = Prepared(study, cohort)
@@ -100,29 +107,83 @@ def _prepare(
             for column in unnamed_split_columns(table)
         ]
     _settle_classes(prepared, purpose, locked, problems)
+    for column in study.validation.subgroups:
+        try:
+            prepared.subgroups[column] = subgroups_of(cohort, column)
+        except InputError as error:
+            problems += error.problems
 
     for name, settings in study.modalities.items():
-        modality = MODALITIES[name]
+        modality, findings = MODALITIES[name], Findings()
         if locked:
             if name not in locked.models:
                 problems.append(f"{path}: the model folder has no model for [{name}].")
                 continue
-            settings = _model_settings(modality, settings, locked, table, prepared.warnings)
-        findings = Findings()
-        sources = distinct_sources(modality.sources(settings, cohort, findings))
-        modality.inspect(sources, settings, findings, purpose == "check")
-        prepared.parts.append(Part(modality, settings, sources, findings.damaged))
+            stored = locked.models[name].settings
+            settings = settings_from_model(modality, settings, stored, table, prepared.warnings)
+        if isinstance(modality, TableModality):
+            prepared.parts += _read_tables(modality, settings, prepared, locked, findings)
+        else:
+            prepared.parts.append(_find_files(modality, settings, cohort, purpose, findings))
         prepared.warnings += findings.warnings
         problems += findings.problems + ([] if locked else findings.conflicts)
-        problems += shared_files(cohort, sources, findings.damaged if is_training else sources)
 
     if not locked:
         for part in prepared.parts:
             # While files are missing, only the sheet's own count can be judged.
-            having = {source.sample for source in part.sources}
+            having = part.samples
             samples = [own for own in prepared.training if problems or own.name in having]
             problems += filter(None, [prepared.shortage(part.modality.title, samples)])
     return prepared
+
+
+def _columns_used(study: Study, but_by: str = "") -> list[str]:
+    columns = [getattr(study.cohort, role) or role for role in ROLES]
+    columns += study.validation.subgroups
+    for name in study.modalities.keys() - {but_by}:
+        modality, settings = MODALITIES[name], study.modalities[name]
+        columns += [getattr(settings, key) for key in modality.column_keys]
+        if isinstance(modality, TableModality):
+            columns += modality.sheet_columns(settings)
+    return [name for name in columns if isinstance(name, str)]
+
+
+def _find_files(
+    modality: Modality[Any],
+    settings: Settings,
+    cohort: Cohort,
+    purpose: Purpose,
+    findings: Findings,
+) -> Part:
+    modality = cast(FileModality[Any], modality)
+    sources = distinct_sources(modality.sources(settings, cohort, findings))
+    modality.inspect(sources, settings, findings, purpose == "check")
+    is_training = purpose in ("check", "run")
+    findings.problems += shared_files(cohort, sources, findings.damaged if is_training else sources)
+    return Part(modality, settings, sources, findings.damaged)
+
+
+def _read_tables(
+    modality: TableModality[Any],
+    settings: Settings,
+    prepared: Prepared,
+    locked: ModelFolder | None,
+    findings: Findings,
+) -> list[Part]:
+    """The part, unless its tables are refused."""
+    study, name = prepared.study, modality.name
+    surroundings = Surroundings(
+        study.path.parent,
+        prepared.cohort,
+        frozenset(map(plain_name, _columns_used(study, but_by=name))),
+        from_arrays(modality.model_type, locked.models[name].arrays) if locked else None,
+    )
+    try:
+        reading = modality.read(settings, surroundings, findings)
+    except InputError as error:
+        findings.problems += error.problems
+        return []
+    return [Part(modality, settings.model_copy(update=reading.settled), reading=reading)]
 
 
 def _settle_classes(
@@ -152,27 +213,3 @@ def _settle_classes(
             f"{cohort.table.path}: there is no column 'label'. Name the diagnosis as `label` in "
             f"[cohort]; the columns are {listing(map(repr, cohort.table.columns), most=30)}."
         )
-
-
-def _model_settings(
-    modality: Modality[Any], given: Settings, locked: ModelFolder, table: Table, warnings: list[str]
-) -> Settings:
-    """The model's settings, with the study's word on where and how the data are stored."""
-    stated = given.model_dump(mode="json", exclude_unset=True)
-    local = {key: stated.pop(key) for key in modality.location_keys & stated.keys()}
-    stored, problems = dict(locked.models[modality.name].settings), list[str]()
-    for key in sorted(modality.column_keys - local.keys()):
-        # A column of the same name means the same. Anything else described the training files.
-        column = stored.get(key)
-        if column is not None and not (isinstance(column, str) and table.find(column)):
-            del stored[key]
-            if modality.settings_type.model_fields[key].default is None:
-                warnings.append(
-                    f"[{modality.name}] The model was trained with `{key}`; this study has none."
-                )
-    settings = parse_settings(modality.settings_type, stored | local, "The model", problems)
-    if settings is None or problems:
-        raise InputError(*problems)
-    if ignored := [key for key in stated if stated[key] != stored.get(key)]:
-        warnings.append(f"[{modality.name}] {listing(ignored)}: the model's own setting is used.")
-    return settings

@@ -14,24 +14,26 @@ from gpu_thyro.files import write_csv
 from gpu_thyro.learn.folds import CannotFitError, Split, plan_folds, splits_of
 from gpu_thyro.learn.model_folder import LockedModel, ModelFolder, save_models
 from gpu_thyro.learn.plain_arrays import to_arrays
+from gpu_thyro.modality.protocol import FollowsPaper
 from gpu_thyro.report.page import Section
 from gpu_thyro.study.cohort import Sample
 from gpu_thyro.study.labels import Classes
-from gpu_thyro.workflow.file_passes import Extracted, Fitted, extract_files, measurement_hash
+from gpu_thyro.workflow.extraction import extract_part, fingerprints
+from gpu_thyro.workflow.file_passes import Extracted, Fitted
 from gpu_thyro.workflow.fitting import (
     TrainingSet,
     check_trainer,
-    choose_trainer,
     fit_models,
-    permutation_test,
+    place_fits,
     side_analyses,
 )
 from gpu_thyro.workflow.job import Job, Outcome, start_job
+from gpu_thyro.workflow.judging import metrics_of
 from gpu_thyro.workflow.listener import Listener
-from gpu_thyro.workflow.prepare import Part, prepare
+from gpu_thyro.workflow.locked_settings import settings_to_lock
+from gpu_thyro.workflow.permutations import permutation_test
+from gpu_thyro.workflow.prepare import Part, Prepared, prepare
 from gpu_thyro.workflow.scoring import Scoring, finish_with_report
-
-THRESHOLD = 0.5
 
 
 def run(
@@ -59,7 +61,7 @@ def run(
         for part in prepared.parts:
             section, models[part.modality.name] = _run_modality(job, part, classes, plan, trainer)
             sections.append(section)
-        save_models(job.output.draft / "model", ModelFolder(classes, THRESHOLD, models))
+        save_models(job.output.draft / "model", ModelFolder(classes, models))
         return finish_with_report(job, sections)
 
 
@@ -88,7 +90,7 @@ def _run_modality(
     job: Job, part: Part, classes: Classes, plan: np.ndarray, trainer: str
 ) -> tuple[Section, LockedModel]:
     prepared, modality = job.prepared, part.modality
-    extracted = extract_files(job, part)
+    extracted = extract_part(job, part)
     planned = prepared.training
     has_data = np.array([sample.name in extracted.records for sample in planned])
     samples = [sample for sample, present in zip(planned, has_data, strict=True) if present]
@@ -96,26 +98,32 @@ def _run_modality(
         raise InputError(*extracted.losses.values(), shortage)
 
     records = [extracted.records[sample.name] for sample in samples]
-    rows = modality.training_rows(records, part.settings)
     training = TrainingSet(
         modality,
         part.settings,
         prepared.study.validation,
-        choose_trainer(trainer, job.placement.device.kind, rows),
+        *place_fits(job, part, records, trainer),
         records,
         *prepared.outcomes_and_patients(samples),
     )
-    splits = splits_of(plan[:, has_data])
+    splits = splits_of(plan, among=has_data)
     locked, fold_models = fit_models(job, training, splits)
 
     cohort = prepared.cohort.samples
-    models_of = _models_by_sample(cohort, training.patients, splits, fold_models, locked)
-    scoring = Scoring(job, part, extracted, models_of, classes, THRESHOLD)
+    if (target := training.validation.target_sensitivity) and not any(
+        locked.inner_risks < locked.threshold
+    ):
+        job.warn(f"{modality.title} reaches {target:.0%} sensitivity only by flagging everyone.")
+    models_of = _models_by_sample(prepared, plan, fold_models, locked)
+    scoring = Scoring(job, part, extracted, models_of, classes)
     predictions = scoring.predictions({sample.name: _set_of(sample) for sample in cohort})
     judged = predictions[predictions["label"] != ""]
-    metrics = scoring.metrics(judged) | side_analyses(job, training, splits)
-    if training.validation.paper_protocol:
-        metrics["paper_protocol"] = _paper_protocol(job, training, extracted, samples, splits)
+    splits = [split for split in splits if len(split[1])]
+    metrics = metrics_of(prepared, classes, judged, locked.threshold)
+    metrics |= side_analyses(job, training, splits)
+    if training.validation.paper_protocol and isinstance(modality, FollowsPaper):
+        paper = _paper_protocol(job, modality, training, extracted, samples, splits)
+        metrics["paper_protocol"] = paper
     if training.validation.permutations:
         metrics["permutations"] = permutation_test(job, training, metrics["cv"]["auc"]["estimate"])
     section = scoring.describe(
@@ -124,11 +132,12 @@ def _run_modality(
 
     names = {sample.name for sample in samples}
     return section, LockedModel(
-        settings=part.settings.model_dump(mode="json"),
+        settings=settings_to_lock(modality, part.settings),
         arrays=to_arrays(locked.model),
+        threshold=locked.threshold,
         trained_on=sorted(
-            measurement_hash(source, extract)
-            for source, extract in extracted.extracts.items()
+            fingerprint
+            for source, fingerprint in fingerprints(extracted, locked.model).items()
             if source.sample in names
         ),
     )
@@ -141,22 +150,20 @@ def _set_of(sample: Sample) -> str:
 
 
 def _models_by_sample(
-    cohort: Sequence[Sample],
-    patients: np.ndarray,
-    splits: Sequence[Split],
-    fold_models: Sequence[Fitted | None],
-    locked: Fitted,
+    prepared: Prepared, plan: np.ndarray, fold_models: Sequence[Fitted | None], locked: Fitted
 ) -> dict[str, list[Fitted]]:
     """No sample, labelled or not, is scored by a model that has seen its patient."""
     blind_to: dict[str, list[Fitted]] = defaultdict(list)
-    for (_, held), model in zip(splits, fold_models, strict=True):
-        for patient in set(patients[held].tolist()):
+    planned = prepared.training
+    for (_, held), model in zip(splits_of(plan), fold_models, strict=True):
+        for patient in {planned[row].patient for row in held}:
             blind_to[patient] += [model] if model else []
-    return {sample.name: blind_to.get(sample.patient, [locked]) for sample in cohort}
+    return {own.name: blind_to.get(own.patient, [locked]) for own in prepared.cohort.samples}
 
 
 def _paper_protocol(
     job: Job,
+    modality: FollowsPaper,
     training: TrainingSet,
     extracted: Extracted,
     samples: Sequence[Sample],
@@ -165,9 +172,7 @@ def _paper_protocol(
     names = sorted(extracted.records.keys() - {sample.name for sample in samples})
     others, seed = [extracted.records[name] for name in names], training.validation.seed
     try:
-        return training.modality.paper_protocol(
-            training.settings, training.labelled, others, splits, seed
-        )
+        return modality.paper_protocol(training.settings, training.labelled, others, splits, seed)
     except CannotFitError as error:
         job.warn(f"The paper's protocol could not be followed: {error}.")
         return None

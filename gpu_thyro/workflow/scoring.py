@@ -1,19 +1,19 @@
 """From models to a modality's predictions, metrics, pictures and part of the report."""
 
+import math
 from collections.abc import Mapping, Sequence
+from statistics import mean
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gpu_thyro.files import write_csv, write_json
 from gpu_thyro.modality.protocol import Results, Risk, SourceResult, pooled_risk
 from gpu_thyro.report.page import Section, write_report
-from gpu_thyro.stats.diagnostics import diagnostic_accuracy
-from gpu_thyro.study.cohort import Sample
 from gpu_thyro.study.labels import NO_CALL, Classes
 from gpu_thyro.workflow.file_passes import Extracted, Fitted, apply_models
 from gpu_thyro.workflow.job import Job, Outcome
+from gpu_thyro.workflow.judging import Scored, prediction_table
 from gpu_thyro.workflow.prepare import Part
 
 
@@ -27,53 +27,24 @@ class Scoring:
         extracted: Extracted,
         models_of: Mapping[str, Sequence[Fitted]],
         classes: Classes,
-        threshold: float,
     ) -> None:
         self._job, self._part, self._extracted = job, part, extracted
-        self._models_of, self._classes, self._threshold = models_of, classes, threshold
+        self._models_of, self._classes = models_of, classes
 
     def predictions(self, sets: Mapping[str, str]) -> pd.DataFrame:
         """A row for each sample that has the modality. `sets` gives each sample's set."""
         having = self._extracted.records.keys() | self._extracted.losses.keys()
-        samples = [sample for sample in self._job.prepared.cohort.samples if sample.name in having]
-        risks = [self._risk(sample) for sample in samples]
-        probabilities = np.array([risk.probability for risk in risks], float)
-        return pd.DataFrame(
-            {
-                "sample": [sample.name for sample in samples],
-                "patient": [sample.patient for sample in samples],
-                "set": [sets[sample.name] for sample in samples],
-                "label": [self._classes.label(self._classes.outcome(own.label)) for own in samples],
-                "probability": probabilities,
-                "call": self._classes.calls(probabilities, self._threshold),
-                "reason": [risk.reason for risk in risks],
-            }
-        )
+        scored = {sample: self._score(sample) for sample in having}
+        return prediction_table(self._job.prepared, self._classes, scored, sets)
 
-    def _risk(self, sample: Sample) -> Risk:
-        loss = self._extracted.losses.get(sample.name, "")
-        if sample.name not in self._extracted.records:
-            return Risk.no_call(loss)
-        models = [fitted.model for fitted in self._models_of[sample.name]]
-        risk = pooled_risk(models, self._extracted.records[sample.name])
+    def _score(self, sample: str) -> Scored:
+        loss, models = self._extracted.losses.get(sample, ""), self._models_of[sample]
+        threshold = mean(fitted.threshold for fitted in models) if models else math.nan
+        if sample not in self._extracted.records:
+            return Scored(Risk.no_call(loss), threshold)
+        risk = pooled_risk([fitted.model for fitted in models], self._extracted.records[sample])
         notes = risk.reason, loss and "a file failed, and is listed in excluded.csv"
-        return Risk(risk.probability, "; ".join(filter(None, notes)))
-
-    def metrics(self, labelled: pd.DataFrame) -> dict[str, Any]:
-        classes = self._classes
-        return {
-            "positive": classes.positive,
-            "negative": classes.negative,
-            "threshold": self._threshold,
-        } | {
-            name: diagnostic_accuracy(
-                (rows["label"] == classes.positive).to_numpy(int),
-                rows["probability"].to_numpy(),
-                rows["patient"].to_numpy(str),
-                self._threshold,
-            )
-            for name, rows in labelled.groupby("set")
-        }
+        return Scored(Risk(risk.probability, "; ".join(filter(None, notes))), threshold)
 
     def describe(
         self,
@@ -100,6 +71,8 @@ class Scoring:
                 row["set"] == "cv",
                 applied.get(source),
                 _summary(row),
+                row["probability"],
+                [fitted.model for fitted in self._models_of[source.sample]],
             )
             for source, extract in self._extracted.extracts.items()
             for row in [row_of[source.sample]]
@@ -107,10 +80,10 @@ class Scoring:
         results = Results(
             sources,
             classes,
-            self._threshold,
             locked.model,
             [fitted.model for fitted in fold_models],
             metrics,
+            part.reading and part.reading.detail,
         )
         panels = part.modality.describe(results, part.settings, folder) if sources else []
         job.listener.progress(1)

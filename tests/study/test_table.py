@@ -84,3 +84,8 @@ def test_hidden_worksheets_are_skipped_and_rival_ones_refused(tmp_path):
     book["old"].sheet_state = "hidden"
     book.save(tmp_path / "t.xlsx")
     assert cells(tmp_path / "t.xlsx") == [["current", "1", ""]]
+
+
+def test_utf_8_is_never_taken_for_windows_1252(tmp_path):
+    (tmp_path / "a.csv").write_text("sample\n" + "OpenArray® 1\n" * 500, encoding="utf-8")
+    assert read_table(tmp_path / "a.csv", ["sample"]).rows[0].cells == {"sample": "OpenArray® 1"}

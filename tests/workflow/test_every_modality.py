@@ -90,7 +90,7 @@ def test_the_demo_resumes_and_says_that_it_is_simulated(out):
 @each_modality
 def test_its_estimator_repeats_itself_and_its_model_is_plain_arrays(demo_run, name):
     training, modality = demo_run[1][name], MODALITIES[name]
-    estimator = modality.estimator(training.settings, training.validation, "sklearn")
+    estimator = training.estimator()
     model = clone(estimator).fit(training.records, training.outcomes, training.patients).model_
     stored = from_arrays(modality.model_type, np.load(demo_run[0] / f"model/{name}.npz"))
     assert as_bytes(stored) == as_bytes(model)
@@ -138,7 +138,9 @@ def test_a_fold_is_fitted_on_exactly_the_other_patients(out, study, tmp_path):
         assert risks(other, name)[held].equals(risks(out, name)[held])
 
 
-@each_modality
+@pytest.mark.parametrize(
+    "name", [name for name in MODALITIES if hasattr(MODALITIES[name], "extract")]
+)
 def test_a_samples_damaged_files_cost_only_that_sample(out, study, tmp_path, name):
     edit_sheet(study, lambda sheet: sheet[8:])
     (part,) = (part for part in prepare(study, "extract").parts if part.modality.name == name)

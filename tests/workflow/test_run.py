@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from PIL import Image
 
 import gpu_thyro
 from gpu_thyro import InputError
+from gpu_thyro.compute.device import DeviceChoice
 from gpu_thyro.workflow import fitting
 from tests.cubes import AXIS, PROTEOME, patient_spectra, write_cube
 from tests.studies import (
@@ -160,16 +162,23 @@ def test_names_stay_text(resumable, rows):
     assert not list(resumable.rglob("escape*"))
 
 
-def test_the_trainer_follows_the_device_and_the_size(monkeypatch):
+@pytest.mark.parametrize(
+    ("requested", "device", "rows", "expected"),
+    [
+        ("auto", "cuda", 5000, ("cuml", "cuda")),
+        ("cuml", "cuda", 30, ("cuml", "cuda")),
+        ("auto", "cuda", 30, ("sklearn", "cpu")),
+        ("auto", "cpu", 5000, ("sklearn", "cpu")),
+        ("sklearn", "cuda", 5000, ("sklearn", "cpu")),
+    ],
+)
+def test_the_trainer_follows_the_device_and_the_size(
+    monkeypatch, requested, device, rows, expected
+):
     monkeypatch.setattr(fitting, "find_spec", lambda name: True)
-    choices = [
-        ("auto", "cuda", 5000),
-        ("cuml", "cuda", 30),
-        ("auto", "cuda", 30),
-        ("auto", "cpu", 5000),
-    ]
-    assert [fitting.choose_trainer(*choice) for choice in choices] == ["cuml"] * 2 + ["sklearn"] * 2
-    assert fitting.choose_trainer("sklearn", "cuda", 5000) == "sklearn"
+    job = SimpleNamespace(placement=SimpleNamespace(device=DeviceChoice(device, "")))
+    part = SimpleNamespace(modality=SimpleNamespace(training_rows=lambda *_: rows), settings=None)
+    assert fitting.place_fits(job, part, [], requested) == expected
 
 
 class TestResuming:

@@ -1,0 +1,132 @@
+"""The part of the method that needs no labels: the filter, the normalisers and their sets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.errors import listing
+from gpu_thyro.learn.folds import CannotFitError
+from gpu_thyro.mirna.assays import Naming
+from gpu_thyro.mirna.non_detects import USUAL_LIMIT
+from gpu_thyro.mirna.ranking import best_variants
+from gpu_thyro.mirna.replicates import Quality
+from gpu_thyro.mirna.settings import MirnaSettings
+from gpu_thyro.modality.protocol import Record
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The best features, in order, as numbers among the candidates."""
+
+    discriminators: np.ndarray
+    sets: np.ndarray
+    gains: np.ndarray
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The targets that may be used. Each array of Cts has a row per target, NaN where unusable."""
+
+    discriminators: np.ndarray
+    """Their places among a record's assays, which are in order of name."""
+    normalisers: np.ndarray
+    discriminator_cts: np.ndarray
+    normaliser_cts: np.ndarray
+    sets: np.ndarray
+    """Sets by normalisers: which belong. Smaller sets come first, which settles ties."""
+    cycle_limit: float
+
+    @classmethod
+    def of(cls, records: Sequence[Record], settings: MirnaSettings) -> Self:
+        cts, was_run, quality = (
+            np.array([record[0][name] for record in records]).T
+            for name in ("ct", "was_run", "quality")
+        )
+        limit = _cycle_limit(cts, settings)
+        is_detected = cts < limit
+        filled = np.where(is_detected, cts, np.where(was_run, limit, np.nan))
+
+        # A sample whose RNA failed says nothing of any target, and would count against them all.
+        is_common = is_detected.mean(axis=1) > 0.5
+        is_sound = 2 * is_detected[is_common].sum(axis=0) >= is_common.sum()
+        passing = np.flatnonzero(
+            is_detected[:, is_sound].sum(axis=1) >= settings.min_amplified * is_sound.sum() - 1e-9
+        )
+        if isinstance(settings.normalisers, int):
+            spread = np.nanstd(filled[np.ix_(passing, is_sound)], axis=1).round(9)
+            steadiest = passing[np.argsort(spread, kind="stable")]
+            normalisers = np.sort(steadiest[: min(settings.normalisers, len(passing) // 2)])
+        else:
+            naming = Naming(settings.aliases)
+            names = [naming.assay(name).name for name in settings.normalisers]
+            normalisers = np.flatnonzero(np.isin(records[0][0]["assays"], names))
+        discriminators = np.setdiff1d(passing, normalisers)
+        if not len(normalisers) or not len(discriminators):
+            found = listing(records[0][0]["targets"][passing]) or "none"
+            raise CannotFitError(
+                f"too few targets amplify in {settings.min_amplified:.0%} of the training samples "
+                f"({found}); see min_amplified"
+            )
+        filled[quality >= Quality.DISCORDANT] = np.nan
+        return cls(
+            discriminators,
+            normalisers,
+            filled[discriminators],
+            np.where(is_detected, filled, np.nan)[normalisers],
+            _sets(len(normalisers), settings.normalisers_per_feature),
+            limit,
+        )
+
+    @cached_property
+    def references(self) -> np.ndarray:
+        return set_means(self.sets, self.normaliser_cts)
+
+    def select(self, labellings: np.ndarray, count: int, device: DeviceKind) -> list[Selection]:
+        """For each labelling, the best variant of each of the best discriminators.
+
+        A discriminator's variants are so alike that a plain top five would hold only two miRNAs.
+        """
+        sets, gains = best_variants(self.discriminator_cts, self.references, labellings, device)
+        best = np.lexsort((self.sets.sum(axis=1)[sets], -gains))[:, :count]
+        return [
+            Selection(top, own_sets[top], own_gains[top])
+            for top, own_sets, own_gains in zip(best, sets, gains, strict=True)
+        ]
+
+    def values(self, selection: Selection) -> np.ndarray:
+        """Samples by features."""
+        cts = self.discriminator_cts[selection.discriminators]
+        return delta_cts(self.references[selection.sets], cts).T
+
+
+def set_means(sets: np.ndarray, cts: np.ndarray) -> np.ndarray:
+    """Sets by samples. Summed in one order, so that training and prediction round alike."""
+    totals = np.zeros((len(sets), cts.shape[1]))
+    for belongs, own in zip(sets.T, cts, strict=True):
+        totals[belongs] += own
+    return totals / sets.sum(axis=1, keepdims=True)
+
+
+def delta_cts(references: np.ndarray, cts: np.ndarray) -> np.ndarray:
+    """The log of the paper's 2^dCt. Rounding hides the last bits, which a shift in Cts changes."""
+    return np.rint((references - cts) * 1e6) / 1e6
+
+
+def _cycle_limit(cts: np.ndarray, settings: MirnaSettings) -> float:
+    if settings.cycle_limit:
+        return settings.cycle_limit
+    highest = float(np.fmax.reduce(cts, axis=None, initial=0))
+    above = [value for value in settings.non_detects or () if highest < value <= 50]
+    return min(above, default=max(USUAL_LIMIT, 5.0 * (math.floor(highest / 5) + 1)))
+
+
+@cache
+def _sets(normalisers: int, largest: int) -> np.ndarray:
+    members = (own for size in range(largest) for own in combinations(range(normalisers), size + 1))
+    return np.array([[number in own for number in range(normalisers)] for own in members])

@@ -1,0 +1,94 @@
+"""A fitted miRNA model: a few delta-Cts, the checks on their targets, and trees."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpu_thyro.errors import listing
+from gpu_thyro.learn.calibration import Sigmoid
+from gpu_thyro.learn.scorers import Trees
+from gpu_thyro.mirna.candidates import delta_cts, set_means
+from gpu_thyro.mirna.replicates import QUALITY_WORDS, Quality
+from gpu_thyro.modality.protocol import Arrays, Record, Risk
+
+
+@dataclass(frozen=True)
+class MirnaModel:
+    assays: np.ndarray
+    """The only ones that it needs, as `assays.parse_assay` names them."""
+    targets: np.ndarray
+    """The same, as the training files spelled them."""
+    discriminators: np.ndarray
+    """For each feature, its place among the targets."""
+    normalisers: np.ndarray
+    """Features by targets: which are averaged."""
+    gains: np.ndarray
+    ct_ranges: np.ndarray
+    normaliser_margin: float
+    cycle_limit: float
+    method: str
+    trees: Trees
+    calibration: Sigmoid
+
+    @cached_property
+    def is_normaliser(self) -> np.ndarray:
+        return self.normalisers.sum(axis=0) > 0
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        return [
+            f"{self.targets[own]} vs {' + '.join(self.targets[members])}"
+            for own, members in zip(self.discriminators, self.normalisers, strict=True)
+        ]
+
+    def features(self, record: Record) -> dict[str, float]:
+        values, faults, _ = self.measure(record[0])
+        return {} if faults else dict(zip(self.feature_names, values.tolist(), strict=True))
+
+    def assess(self, record: Record) -> Risk:
+        values, faults, notes = self.measure(record[0])
+        if faults:
+            return Risk.no_call("; ".join(faults))
+        risk = self.calibration.probability(self.trees.score(values[None]))
+        return Risk(float(risk[0]), "; ".join(notes))
+
+    def measure(self, sample: Arrays) -> tuple[np.ndarray, list[str], list[str]]:
+        """The delta-Cts; why they cannot be used, if so; and what is doubtful in them."""
+        places = np.searchsorted(sample["assays"], self.assays).clip(max=len(sample["assays"]) - 1)
+        was_run = (sample["assays"][places] == self.assays) & sample["was_run"][places]
+        cts, quality = sample["ct"][places], sample["quality"][places] * was_run
+        is_detected = was_run & (cts < self.cycle_limit)
+        lowest, highest = self.ct_ranges.T
+        is_far = (cts < lowest - self.normaliser_margin) | (cts > highest + self.normaliser_margin)
+
+        def listed(reasons: dict[str, np.ndarray]) -> list[str]:
+            return [
+                f"{reason}: {listing(self.targets[which], most=12)}"
+                for reason, which in reasons.items()
+                if which.any()
+            ]
+
+        is_absent = was_run & ~is_detected
+        faults = listed(
+            {
+                "not run": ~was_run,
+                "normaliser not detected": is_absent & self.is_normaliser,
+                "normaliser far outside its training range": (
+                    is_far & is_detected & self.is_normaliser
+                ),
+                QUALITY_WORDS[Quality.DISCORDANT]: quality == Quality.DISCORDANT,
+                QUALITY_WORDS[Quality.CONTAMINATED]: quality == Quality.CONTAMINATED,
+            }
+        )
+        if self.method and sample["method"] not in ("", self.method):
+            faults.append(f"the values are {sample['method']}, and the model's are {self.method}")
+        notes = listed(
+            {
+                f"not detected, so set to {self.cycle_limit:g}": is_absent,
+                QUALITY_WORDS[Quality.SPREAD]: quality == Quality.SPREAD,
+            }
+        )
+        filled = np.where(is_detected, cts, self.cycle_limit)[:, None]
+        values = delta_cts(set_means(self.normalisers, filled), filled[self.discriminators])
+        return values[:, 0], faults, notes

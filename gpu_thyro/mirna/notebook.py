@@ -1,0 +1,55 @@
+"""Reading one file of Cts outside a study."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from gpu_thyro.errors import InputError
+from gpu_thyro.mirna.assays import Naming, is_assay_name
+from gpu_thyro.mirna.non_detects import find_stand_ins, mark_non_detects, meaning_of_blanks
+from gpu_thyro.mirna.readers import read_run
+from gpu_thyro.mirna.readers.matrices import MatrixHints
+from gpu_thyro.mirna.readers.plate_maps import PlateMap
+from gpu_thyro.mirna.wells import BLANK, unreadable_cells, well_table
+
+
+def read_ct(
+    path: str | PathLike[str],
+    *,
+    plate_map: str | PathLike[str] | None = None,
+    targets: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    cycle_limit: float | None = None,
+) -> pd.DataFrame:
+    """Every well of an export, or every cell of a matrix, in the file's order.
+
+    `ct` is NaN unless `state` is `measured`; `written` is the file's own text. `role` is `sample`,
+    `ntc`, `control`, `omitted` or `empty`, and a study uses only the first. `attrs` holds the
+    `method`, the `instrument` and the `stand_ins` that were read as non-detects. The options are
+    those of `[mirna]`. Raises `InputError`.
+    """
+    file, naming = Path(path), Naming({})
+    hints = MatrixHints(
+        lambda name: naming.is_among(name, targets) if targets else is_assay_name(name),
+        lambda name: bool(targets) or naming.is_among(name, ignore),
+    )
+    run = read_run(file, file.name, hints)
+    if plate_map is not None:
+        run = PlateMap(Path(plate_map)).annotate(run, file)
+    wells = well_table(run.wells)
+    ignored = [name for name in wells["target"].unique() if naming.is_among(name, ignore)]
+    wells = wells[~wells["target"].isin(ignored)].reset_index(drop=True)
+    if problems := unreadable_cells(wells):
+        raise InputError(*problems)
+    stand_ins = find_stand_ins(wells, cycle_limit)
+    wells = mark_non_detects(wells, stand_ins, cycle_limit)
+    wells["state"] = wells["state"].replace(BLANK, meaning_of_blanks(wells))
+    wells = wells[["well", "sample", "target", "ct", "state", "role", "written", "plate"]]
+    wells.attrs = {
+        "method": run.method,
+        "instrument": run.instrument,
+        "stand_ins": sorted(stand_ins),
+    }
+    return wells

@@ -1,0 +1,86 @@
+"""Finding and reading all of a study's files of Cts."""
+
+import glob
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_thyro.errors import InputError
+from gpu_thyro.mirna.readers import read_run
+from gpu_thyro.mirna.readers.matrices import MatrixHints
+from gpu_thyro.mirna.readers.plate_maps import PlateMap
+from gpu_thyro.mirna.settings import MirnaSettings
+from gpu_thyro.mirna.wells import Run
+from gpu_thyro.modality.tabular import Surroundings
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.table import path_from
+
+
+def read_plates(
+    settings: MirnaSettings,
+    surroundings: Surroundings,
+    is_target: Callable[[str], bool],
+    is_settled: Callable[[str], bool],
+) -> dict[Path, Run]:
+    """Raises `InputError`, for every file that has a problem."""
+    folder, cohort = surroundings.folder, surroundings.cohort
+    map_path = path_from(folder, settings.plate_map) if settings.plate_map else None
+    plate_map = PlateMap(map_path) if map_path else None
+    names = frozenset(sample.name for sample in cohort.samples)
+    hints = MatrixHints(
+        is_target, is_settled, surroundings.other_columns, cohort.sample_column, names
+    )
+    paths = [path for path in _find_files(folder, settings.files) if path != map_path]
+    file_names = [path.name for path in paths]
+    runs, problems = {}, list[str]()
+    for path in paths:
+        # Wells are grouped by plate, so two files must never share a name.
+        name = path.name if file_names.count(path.name) == 1 else _relative(path, folder)
+        try:
+            run = read_run(path, name, hints)
+        except InputError as error:
+            problems += error.problems
+            continue
+        if cohort.sample_column is None and path.samefile(cohort.table.path):
+            run = _named_by_row(run, cohort)
+        runs[path] = plate_map.annotate(run, path) if plate_map else run
+        if not any(well.target for well in runs[path].wells):
+            problems.append(
+                f"{path}: it names no targets. Give `plate_map` in [mirna]: a table with the "
+                "columns well and target, and sample too if the file's names are not the sheet's."
+            )
+    if problems:
+        raise InputError(*problems)
+    return runs
+
+
+def _find_files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    found: dict[Path, Path] = {}
+    problems = []
+    for pattern in patterns:
+        literal = path_from(folder, pattern)
+        wanted = path_from(Path(glob.escape(str(folder))), pattern)
+        if literal.is_dir():
+            wanted = Path(glob.escape(str(literal))) / "*"
+        # Path.glob takes no absolute pattern.
+        globbed = glob.glob(str(wanted), recursive=True)  # noqa: PTH207
+        matches = [literal] if literal.is_file() else map(Path, globbed)
+        # Excel keeps a lock file beside a workbook that is open.
+        files = [own for own in matches if own.is_file() and not own.name.startswith("~$")]
+        found |= {own.resolve(): own for own in files}
+        if not files:
+            problems.append(f"[mirna] files: nothing matches {pattern!r} (looked for {literal}).")
+    if problems:
+        raise InputError(*problems)
+    return sorted(found.values())
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _named_by_row(run: Run, cohort: Cohort) -> Run:
+    """The sheet is the matrix, and its samples are its rows."""
+    name_of = {row.number: sample.name for sample in cohort.samples for row in sample.rows}
+    wells = [own._replace(sample=name_of[own.row]) for own in run.wells if own.row in name_of]
+    return replace(run, wells=wells)

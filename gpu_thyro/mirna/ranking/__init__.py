@@ -1,0 +1,44 @@
+"""Mutual information between each delta-Ct and the diagnosis, as the gain of its best split.
+
+Every step after the subtraction is in whole numbers, so the devices agree exactly and equal gains
+tie exactly. Sorting needs no labels, so it is done once for any number of labellings.
+scikit-learn's `mutual_info_classif` is another estimator, with random jitter, and far slower.
+"""
+
+import numpy as np
+from scipy.special import xlogy
+
+from gpu_thyro.compute.cuda import current_gpu
+from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.mirna.ranking import cpu, cuda
+
+LEFT_OUT = -1
+"""In a labelling, beside 0 and 1: a sample that takes no part."""
+
+UNITS_PER_BIT = 2**30
+_CELLS_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}
+
+
+def best_variants(
+    discriminators: np.ndarray, references: np.ndarray, labellings: np.ndarray, device: DeviceKind
+) -> tuple[np.ndarray, np.ndarray]:
+    """Labellings by discriminators: the first reference with the best gain, and that gain in bits.
+
+    All three arrays have a column for each sample. A feature is a reference less a discriminator.
+    A sample whose value is NaN adds nothing to a gain, which so counts against the feature.
+    """
+    counts = np.arange(labellings.shape[1] + 1)
+    entropies = np.rint(xlogy(counts, counts) / np.log(2) * UNITS_PER_BIT).astype(np.int64)
+    references = np.ascontiguousarray(references, np.float64)
+    labellings = np.ascontiguousarray(labellings, np.int32)
+    step = max(1, _CELLS_AT_ONCE[device] // (len(references) * max(labellings.shape)))
+    chosen, best = [], []
+    for first in range(0, len(discriminators), step):
+        some = np.ascontiguousarray(discriminators[first : first + step], np.float64)
+        arguments = some, references, labellings, entropies
+        gains = cuda.gains(*arguments, current_gpu()) if device == "cuda" else cpu.gains(*arguments)
+        gains = gains.reshape(len(labellings), len(some), len(references))
+        chosen.append(gains.argmax(axis=2))
+        best.append(gains.max(axis=2))
+    members = (labellings != LEFT_OUT).sum(axis=1, keepdims=True)
+    return np.hstack(chosen), np.hstack(best) / (UNITS_PER_BIT * members)

@@ -1,0 +1,74 @@
+"""Best-split gains on the CPU. The CUDA twin is kernels.cu."""
+
+import numpy as np
+
+from gpu_thyro.compute.jit import compiled
+
+# A value and its sample's number share one integer, since sorting is much quicker than argsort.
+_SAMPLE_BITS = 24
+_MISSING = 1 << 30
+
+
+def gains(
+    discriminators: np.ndarray,
+    references: np.ndarray,
+    labellings: np.ndarray,
+    entropies: np.ndarray,
+) -> np.ndarray:
+    """Labellings by features. `entropies[k]` is k log k."""
+    keys = _keys(discriminators, references)
+    keys.sort(axis=1)
+    return _scan(keys, labellings, entropies)
+
+
+@compiled
+def _keys(discriminators: np.ndarray, references: np.ndarray) -> np.ndarray:
+    samples = references.shape[1]
+    keys = np.empty((len(discriminators) * len(references), samples), np.int64)
+    for feature in range(len(keys)):
+        own, reference = (
+            discriminators[feature // len(references)],
+            references[feature % len(references)],
+        )
+        for sample in range(samples):
+            value = np.rint((reference[sample] - own[sample]) * 1e6)
+            millionths = _MISSING if np.isnan(value) else np.int64(value)
+            keys[feature, sample] = (millionths << _SAMPLE_BITS) + sample
+    return keys
+
+
+@compiled
+def _scan(keys: np.ndarray, labellings: np.ndarray, entropies: np.ndarray) -> np.ndarray:
+    found = np.zeros((len(labellings), len(keys)), np.int64)
+    # Unsigned, which spares every look-up a test for a negative index.
+    members, positives = (labellings >= 0).astype(np.uint32), (labellings == 1).astype(np.uint32)
+    all_members, all_positives = members.sum(axis=1), positives.sum(axis=1)
+    order, can_cut = np.empty(keys.shape[1], np.uint32), np.zeros(keys.shape[1], np.bool_)
+    for feature in range(len(keys)):
+        own, valid = keys[feature], 0
+        for place in range(len(own)):
+            order[place] = own[place] & ((1 << _SAMPLE_BITS) - 1)
+            valid += own[place] >> _SAMPLE_BITS != _MISSING
+            if place:
+                can_cut[place - 1] = own[place] >> _SAMPLE_BITS != own[place - 1] >> _SAMPLE_BITS
+        for labelling in range(len(labellings)):
+            is_member, is_positive = members[labelling], positives[labelling]
+            total, total_positive = all_members[labelling], all_positives[labelling]
+            for place in range(valid, len(own)):
+                total -= is_member[order[place]]
+                total_positive -= is_positive[order[place]]
+            least = whole = _impurity(total, total_positive, entropies)
+            left = left_positive = np.uint64(0)
+            for place in range(valid - 1):
+                left += is_member[order[place]]
+                left_positive += is_positive[order[place]]
+                if can_cut[place]:
+                    right = _impurity(total - left, total_positive - left_positive, entropies)
+                    least = min(least, _impurity(left, left_positive, entropies) + right)
+            found[labelling, feature] = whole - least
+    return found
+
+
+@compiled
+def _impurity(count: np.uint64, positives: np.uint64, entropies: np.ndarray) -> int:
+    return entropies[count] - entropies[positives] - entropies[count - positives]

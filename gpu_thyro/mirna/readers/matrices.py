@@ -1,0 +1,119 @@
+"""Wide matrices of Cts, with samples down the side or along the top."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_thyro.errors import InputError, listing
+from gpu_thyro.mirna.assays import is_assay_name
+from gpu_thyro.mirna.readers.exports import SAMPLE_HEADINGS, TARGET_HEADINGS
+from gpu_thyro.mirna.wells import BLANK, MEASURED, NOT_DETECTED, Run, Well, read_cell
+from gpu_thyro.study.cohort import ROLES
+from gpu_thyro.study.grid import Line, cells_under
+from gpu_thyro.study.numbers import small_number
+from gpu_thyro.study.table import find_header, plain_name
+
+
+@dataclass(frozen=True)
+class MatrixHints:
+    """What the study knows that helps to tell targets from a matrix's other columns."""
+
+    is_target: Callable[[str], bool] = is_assay_name
+    is_settled: Callable[[str], bool] = lambda name: False
+    """Whether the study says that a column of numbers is no target."""
+    other_columns: Collection[str] = ROLES
+    sample_column: str | None = None
+    samples: Collection[str] = ()
+
+
+def read_matrix(path: Path, name: str, hints: MatrixHints) -> Run:
+    def is_target(cell: str) -> bool:
+        return plain_name(cell) not in hints.other_columns and hints.is_target(cell)
+
+    def targets_across(cells: list[str]) -> int:
+        count = sum(map(is_target, cells))
+        return count if count > 1 and not any(map(_is_ct, cells)) else 0
+
+    def samples_across(cells: list[str]) -> int:
+        if any(map(is_target, cells)):
+            return 0
+        is_corner = plain_name(cells[0]) in ("", *TARGET_HEADINGS, *SAMPLE_HEADINGS)
+        known = sum(cell in hints.samples for cell in cells)
+        return 2 * (len(set(cells[1:]) - {""}) + known) + is_corner
+
+    header, lines = find_header(path, targets_across)
+    if targets_across(header):
+        header, rows = _rectangle(path, header, lines)
+        side = _sample_column(path, header, hints, is_target)
+        cells = [
+            Well(name, number, "", row[side], header[place], row[place])
+            for number, row in rows
+            for place in range(len(header))
+            if place != side
+        ]
+    else:
+        header, rows = _rectangle(path, *find_header(path, samples_across))
+        side = max(range(len(header)), key=lambda own: sum(is_target(row[own]) for _, row in rows))
+        cells = [
+            Well(name, number, "", header[place], row[side], row[place])
+            for place in range(len(header))
+            if place != side and any(_is_ct(row[place]) for _, row in rows)
+            for number, row in rows
+        ]
+    return Run(_of_targets(path, cells, hints, is_target))
+
+
+def _is_ct(cell: str) -> bool:
+    return read_cell(cell)[1] in (MEASURED, NOT_DETECTED)
+
+
+def _rectangle(
+    path: Path, header: list[str], below: Iterator[Line]
+) -> tuple[list[str], list[Line]]:
+    lines = list(below)
+    # R's write.table gives row names no heading.
+    if lines and all(len(cells) == len(header) + 1 and cells[-1] for _, cells in lines):
+        header = ["", *header]
+    return header, [(line[0], cells_under(path, header, line)) for line in lines]
+
+
+def _sample_column(
+    path: Path, header: list[str], hints: MatrixHints, is_target: Callable[[str], bool]
+) -> int:
+    plain = [plain_name(cell) for cell in header]
+    for heading in (plain_name(hints.sample_column or "sample"), *SAMPLE_HEADINGS):
+        if heading in plain:
+            return plain.index(heading)
+    if is_target(header[0]):
+        raise InputError(f"{path}: no column names the samples. Add one, headed 'sample'.")
+    return 0
+
+
+def _of_targets(
+    path: Path, cells: list[Well], hints: MatrixHints, is_target: Callable[[str], bool]
+) -> list[Well]:
+    targets = set(filter(is_target, {cell.target for cell in cells}))
+    if not targets:
+        raise InputError(
+            f"{path}: no Cts were found. It needs a column headed Ct, Cq or Cp, or else assay "
+            "names along the top or down the side. List unusual names as `targets` in [mirna]."
+        )
+    numeric = dict.fromkeys(
+        cell.target
+        for cell in cells
+        if cell.target not in targets and cell.target and small_number(cell.written) is not None
+    )
+    if doubtful := [
+        name
+        for name in numeric
+        if plain_name(name) not in hints.other_columns and not hints.is_settled(name)
+    ]:
+        raise InputError(
+            f"{path}: {listing(map(repr, doubtful), most=10)}: numbers, under no assay's name. In "
+            "[mirna], list what is not a Ct as `ignore`, or list every target as `targets`."
+        )
+    cells = [cell for cell in cells if cell.target in targets]
+    # A sample, or a further row of one, with no value at all was not run.
+    filled = {(own.sample, own.row) for own in cells if read_cell(own.written)[1] != BLANK}
+    samples, rows = {sample for sample, _ in filled}, {row for _, row in filled}
+    return [cell for cell in cells if cell.sample in samples and cell.row in rows]

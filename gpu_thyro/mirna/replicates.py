@@ -1,0 +1,62 @@
+"""From wells to one value for each sample and target, with what is wrong with it."""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from gpu_thyro.mirna.settings import MirnaSettings
+from gpu_thyro.mirna.wells import MEASURED, NOT_RUN, NTC, SAMPLE
+
+
+class Quality(IntEnum):
+    """A value from `DISCORDANT` up is never used."""
+
+    GOOD = 0
+    SPREAD = 1
+    DISCORDANT = 2
+    CONTAMINATED = 3
+
+
+QUALITY_WORDS = {
+    Quality.GOOD: "",
+    Quality.SPREAD: "replicates are spread",
+    Quality.DISCORDANT: "replicates disagree",
+    Quality.CONTAMINATED: "its no-template control amplified",
+}
+
+
+def collapse(wells: pd.DataFrame, settings: MirnaSettings) -> pd.DataFrame:
+    """A row for each sample and assay that was run. `ct` is the median of the detected wells."""
+    controls = wells[(wells["role"] == NTC) & (wells["state"] == MEASURED)]
+    earliest = controls.groupby(["plate", "assay"])["ct"].min().rename("ntc")
+    own = wells[(wells["role"] == SAMPLE) & (wells["state"] != NOT_RUN)]
+    own = own.join(earliest, on=["plate", "assay"]) if len(earliest) else own.assign(ntc=np.nan)
+    offset = own["ct"] - own.groupby(["sample", "assay"])["ct"].transform("median")
+    margin = settings.ntc_margin_cycles
+    own = own.assign(
+        is_near=offset.abs().round(6) <= 2 * settings.replicate_spread_cycles,
+        is_tainted=own["ntc"] - own["ct"] < margin if margin else own["ntc"].notna(),
+    )
+    groups = own.groupby(["sample", "assay"]).agg(
+        ct=("ct", "median"),
+        wells=("ct", "size"),
+        detected=("ct", "count"),
+        lowest=("ct", "min"),
+        highest=("ct", "max"),
+        near=("is_near", "sum"),
+        is_tainted=("is_tainted", "any"),
+    )
+    groups["spread"] = (groups["highest"] - groups["lowest"]).round(6)
+    # One stray well in three leaves the median sound. Without a majority there is no telling.
+    is_split = (groups["detected"] < groups["wells"]) | (2 * groups["near"] <= groups["wells"])
+    groups["quality"] = np.select(
+        [
+            groups["is_tainted"],
+            is_split & (groups["detected"] > 0),
+            groups["spread"] > settings.replicate_spread_cycles,
+        ],
+        [Quality.CONTAMINATED, Quality.DISCORDANT, Quality.SPREAD],
+        Quality.GOOD,
+    )
+    return groups[["ct", "wells", "detected", "spread", "quality"]].reset_index()

@@ -1,0 +1,111 @@
+"""The locked tree in miRNA names: as a drawing, as rules, and as one sample's path."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from gpu_thyro.learn.scorers import LEAF
+from gpu_thyro.mirna.model import MirnaModel
+from gpu_thyro.modality.panels import (
+    NEGATIVE_COLOUR,
+    NEUTRAL_COLOUR,
+    POSITIVE_COLOUR,
+    literal,
+    new_figure,
+)
+from gpu_thyro.study.labels import Classes
+
+Step = tuple[int, bool]
+"""A node, and whether the value is above its threshold."""
+
+
+def _leaves(model: MirnaModel, node: int = 0) -> Iterator[tuple[int, list[Step]]]:
+    """From left to right, each with the way to it."""
+    if model.trees.left[node] == LEAF:
+        yield node, []
+        return
+    for is_above, child in ((False, model.trees.left[node]), (True, model.trees.right[node])):
+        yield from ((leaf, [(node, is_above), *steps]) for leaf, steps in _leaves(model, child))
+
+
+def _comparison(model: MirnaModel, step: Step) -> str:
+    return f"{'>' if step[1] else '≤'} {model.trees.threshold[step[0]]:.2f}"
+
+
+def _rule(model: MirnaModel, steps: list[Step]) -> str:
+    names = [model.feature_names[model.trees.feature[node]] for node, _ in steps]
+    tests = (f"({name}) {_comparison(model, own)}" for name, own in zip(names, steps, strict=True))
+    return " and ".join(tests) or "always"
+
+
+def _follows(model: MirnaModel, x: np.ndarray, steps: list[Step]) -> np.ndarray:
+    trees, follows = model.trees, np.ones(len(x), bool)
+    for node, is_above in steps:
+        values = x[:, trees.feature[node]].astype(np.float32)
+        follows &= (values > trees.threshold[node]) == is_above
+    return follows
+
+
+def explain(model: MirnaModel, values: np.ndarray) -> str:
+    """The rule that a sample met; for a forest, its delta-Cts."""
+    if len(model.trees.roots) > 1:
+        pairs = zip(model.feature_names, values, strict=True)
+        return "; ".join(f"{name}: {value:.2f}" for name, value in pairs)
+    met = next(steps for _, steps in _leaves(model) if _follows(model, values[None], steps)[0])
+    return _rule(model, met)
+
+
+def rule_table(model: MirnaModel, x: np.ndarray, outcomes: np.ndarray) -> pd.DataFrame:
+    """A row for each leaf, with how many of these samples of each class reach it."""
+    rows = [
+        (
+            _rule(model, steps),
+            float(model.calibration.probability(model.trees.leaf_score[leaf] + model.trees.offset)),
+            *np.bincount(outcomes[_follows(model, x, steps)], minlength=2),
+        )
+        for leaf, steps in _leaves(model)
+    ]
+    return pd.DataFrame(rows, columns=["rule", "probability", "negatives", "positives"])
+
+
+def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figure:
+    """From left to right, with a line for each leaf, so that long names never collide."""
+    leaves, trees = list(_leaves(model)), model.trees
+    depth = max(len(steps) for _, steps in leaves)
+    figure = new_figure(max(6.5, 1.85 * depth + 2.2), 0.3 + 0.66 * len(leaves))
+    axes = figure.subplots()
+    axes.set(xlim=(-0.5, depth + 0.75), ylim=(-0.6, len(leaves) - 0.4))
+    axes.set_axis_off()
+    line_of = {leaf: line for line, (leaf, _) in enumerate(leaves)}
+    box = {"boxstyle": "round,pad=0.35", "linewidth": 0.7, "edgecolor": NEUTRAL_COLOUR}
+
+    def draw(node: int, level: int) -> tuple[float, float]:
+        if trees.left[node] == LEAF:
+            rule = rules.iloc[line_of[node]]
+            colour = to_rgb(POSITIVE_COLOUR if rule["probability"] >= 0.5 else NEGATIVE_COLOUR)
+            fill = 1 - (1 - np.array(colour)) * (0.08 + 0.8 * abs(rule["probability"] - 0.5))
+            text = (
+                f"Risk {rule['probability']:.0%}\n{rule['positives']} {classes.positive}, "
+                f"{rule['negatives']} {classes.negative}"
+            )
+            place, side = (depth - 0.1, float(line_of[node])), "left"
+        else:
+            ends = [draw(child, level + 1) for child in (trees.left[node], trees.right[node])]
+            place, side, fill = (level, (ends[0][1] + ends[1][1]) / 2), "center", np.ones(3)
+            for is_above, (x, y) in zip((False, True), ends, strict=True):
+                axes.plot([level, level, x], [place[1], y, y], color=NEUTRAL_COLOUR, linewidth=0.8)
+                label = _comparison(model, (node, is_above))
+                offset = (3, 2) if is_above else (3, -9)
+                axes.annotate(label, (level, y), offset, textcoords="offset points", fontsize=8)
+            name, normalisers = model.feature_names[trees.feature[node]].split(" vs ", 1)
+            text = f"{name}\nvs {normalisers.replace('hsa-', '').replace(' + ', ', ', 1)}"
+            text = text.replace(" + ", ",\n")
+        style = box | {"facecolor": tuple(fill)}
+        axes.text(*place, literal(text), ha=side, va="center", fontsize=7.5, bbox=style)
+        return place
+
+    draw(0, 0)
+    return figure

@@ -1,0 +1,71 @@
+"""Which assays a study uses, and whether their spellings can be told apart."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from gpu_thyro.errors import listing, suggestion
+from gpu_thyro.mirna.assays import Naming, is_assay_name, is_spike_in
+from gpu_thyro.mirna.model import MirnaModel
+from gpu_thyro.mirna.settings import MirnaSettings
+
+
+class Targets:
+    """With a locked model, only its own targets are read, so no other can stand in its way."""
+
+    def __init__(self, settings: MirnaSettings, model: MirnaModel | None) -> None:
+        self.naming, self._settings, self._model = Naming(settings.aliases), settings, model
+        self._normalisers = () if isinstance(settings.normalisers, int) else settings.normalisers
+
+    def is_heading(self, spelling: str) -> bool:
+        """Whether a matrix's column or row of this name holds Cts."""
+        settings = self._settings
+        listed = (
+            *settings.targets,
+            *self._normalisers,
+            *settings.aliases,
+            *settings.aliases.values(),
+        )
+        return is_assay_name(spelling) or self.naming.is_among(spelling, listed)
+
+    def is_settled(self, spelling: str) -> bool:
+        settings = self._settings
+        return bool(self._model or settings.targets) or self._is_ignored(spelling)
+
+    def is_used(self, spelling: str) -> bool:
+        if not spelling or self._is_ignored(spelling):
+            return False
+        if self._model:
+            return self.naming.assay(spelling).name in self._model.assays
+        if self.naming.is_among(spelling, (*self._settings.targets, *self._normalisers)):
+            return True
+        return not self._settings.targets and not is_spike_in(spelling)
+
+    def _is_ignored(self, spelling: str) -> bool:
+        return self.naming.is_among(spelling, self._settings.ignore)
+
+    def problems(self, wells: pd.DataFrame, spellings: list[str]) -> list[str]:
+        """`wells` are those in use, and `spellings` are all that the files have."""
+        problems = [
+            f"[mirna] no file has the target {name!r}. {suggestion(name, spellings)}"
+            for name in (() if self._model else (*self._settings.targets, *self._normalisers))
+            if not any(self.naming.is_among(own, [name]) for own in spellings)
+        ]
+        by_number: dict[str, dict[str, str]] = defaultdict(dict)
+        known = self._model.targets.tolist() if self._model else []
+        for spelling in [*known, *wells["target"].unique()]:
+            name, number = self.naming.assay(spelling)
+            if number:
+                by_number[name][number] = spelling
+        clashes = {name: list(own.values()) for name, own in by_number.items() if len(own) > 1}
+        # Two spellings for one sample on one plate are two assays, not two habits.
+        distinct = wells.drop_duplicates(["plate", "sample", "target"])
+        rivals = distinct[distinct.duplicated(["plate", "sample", "assay"], keep=False)]
+        for name, own in rivals.groupby("assay")["target"]:
+            if len({"".join(spelling.casefold().split()) for spelling in own}) > 1:
+                clashes.setdefault(name, list(own.unique()))
+        return problems + [
+            f"[mirna] {listing(map(repr, own))} are different assays under one name. Keep them "
+            "apart with `aliases`, or leave one out with `ignore`."
+            for own in clashes.values()
+        ]

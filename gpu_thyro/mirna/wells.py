@@ -1,0 +1,101 @@
+"""What every reader gives: one row for each well, or for each cell of a matrix."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import pandas as pd
+
+from gpu_thyro.mirna.settings import MOST_CYCLES
+from gpu_thyro.study.numbers import small_number
+from gpu_thyro.study.table import is_missing
+
+MEASURED, NOT_DETECTED, NOT_RUN = "measured", "not detected", "not run"
+BLANK = "blank"
+"""A matrix's empty cell, until the study settles which of the last two it is."""
+UNREADABLE = "unreadable"
+
+SAMPLE, NTC, CONTROL, OMITTED, EMPTY = "sample", "ntc", "control", "omitted", "empty"
+
+_NOT_DETECTED = re.compile(
+    r"undet\w*\.?|not? ?(detected|amplifi\w+|amp|c[tqp])|n\.?d\.?|neg(ative)?|inf|>=? ?\d+([.,]0+)?"
+)
+_NOT_RUN = re.compile(r"not (run|done|tested|measured)|n\.?[rt]\.?")
+_NTC = re.compile(r"(ntc|h2o|water|blank|no template|neg(ative)?[ _.]*(ctrl|control))(?![a-z]).*")
+_CONTROL = re.compile(r"(std|standard|pos|positive|nrt|nac|ntp|opt|no rt)(?![a-z]).*")
+
+
+class Well(NamedTuple):
+    plate: str
+    row: int
+    """The line of the file; for RDML, the reaction's place."""
+    well: str
+    sample: str
+    target: str
+    written: str
+    role: str = SAMPLE
+
+
+@dataclass(frozen=True)
+class Run:
+    """One file's wells, and what it says of how they were read."""
+
+    wells: list[Well]
+    method: str = ""
+    """`Ct`, or `Crt` for the relative-threshold algorithm. Empty if the file does not say."""
+    instrument: str = ""
+    software: str = ""
+    thresholds: tuple[float, ...] = ()
+
+
+@lru_cache(maxsize=1 << 16)
+def read_cell(written: str) -> tuple[float, str]:
+    """The number, if any, and its state."""
+    text = written.casefold()
+    if (value := small_number(text)) is not None:
+        if 0 < value <= MOST_CYCLES:
+            return value, MEASURED
+        is_code = value in (0, -1) or (value >= 99 and set(f"{value:.0f}") in ({"9"}, {"1", "0"}))
+        return value, NOT_DETECTED if is_code and value.is_integer() else UNREADABLE
+    if is_missing(text) or not text.strip("-\u2013\u2014"):
+        return math.nan, BLANK
+    if _NOT_DETECTED.fullmatch(text):
+        return math.nan, NOT_DETECTED
+    return math.nan, NOT_RUN if _NOT_RUN.fullmatch(text) else UNREADABLE
+
+
+def role_of_task(task: str) -> str:
+    text = task.casefold()
+    return NTC if _NTC.fullmatch(text) else CONTROL if _CONTROL.fullmatch(text) else SAMPLE
+
+
+def plain_well(well: str) -> str:
+    return re.sub(r"^([A-Z]+)0+(?=\d)", r"\1", well.upper())
+
+
+def well_table(wells: Iterable[Well], known_samples: Collection[str] = ()) -> pd.DataFrame:
+    """A sample named like a control is one, unless it is among `known_samples`."""
+    table = pd.DataFrame(wells, columns=Well._fields)
+    table[["ct", "state"]] = pd.DataFrame(map(read_cell, table["written"]), columns=["ct", "state"])
+    # A well that is listed was run.
+    table.loc[(table["state"] == BLANK) & (table["well"] != ""), "state"] = NOT_DETECTED
+    controls = [
+        name
+        for name in table["sample"].unique()
+        if _NTC.fullmatch(name.casefold()) and name not in known_samples
+    ]
+    table.loc[(table["role"] == SAMPLE) & table["sample"].isin(controls), "role"] = NTC
+    is_unnamed = (table["sample"] == "") | (table["target"] == "")
+    table.loc[(table["role"] == SAMPLE) & is_unnamed, "role"] = EMPTY
+    return table
+
+
+def unreadable_cells(table: pd.DataFrame, most: int = 3) -> list[str]:
+    return [
+        f"{well.plate}, row {well.row}: {well.written!r} is not a Ct (sample {well.sample!r}, "
+        f"target {well.target!r}). Give raw Cts, up to {MOST_CYCLES}, or 'Undetermined'."
+        for well in table[table["state"] == UNREADABLE].head(most).itertuples()
+    ]

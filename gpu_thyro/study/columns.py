@@ -1,0 +1,47 @@
+"""One column of the sheet, as a value for each sample."""
+
+from gpu_thyro.errors import InputError, listing
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.labels import plain_label
+from gpu_thyro.study.levels import is_bethesda, is_unknown, level_key, name_levels
+
+MOST_LEVELS = 30
+_UNKNOWN_LEVEL = "(unknown)"
+
+
+def cells_by_sample(cohort: Cohort, column: str) -> list[str]:
+    """In the order of the samples, and empty where unknown. A sample's rows must agree."""
+    cells, problems = [], []
+    for sample in cohort.samples:
+        given = {
+            plain_label(cell): cell
+            for row in sample.rows
+            if not is_unknown(cell := row.cells[column])
+        }
+        cells.append(next(iter(given.values()), ""))
+        if len(given) > 1:
+            problems.append(
+                f"{cohort.table.path}, rows {listing(row.number for row in sample.rows)}: sample "
+                f"{sample.name!r} has more than one {column!r} "
+                f"({listing(map(repr, given.values()))}). Give each nodule its own sample name."
+            )
+    if problems:
+        raise InputError(*problems[:3])
+    return cells
+
+
+def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
+    """The names of the samples at each of a column's levels."""
+    column = cohort.table.require(name, "`subgroups` in [validation]")
+    cells = cells_by_sample(cohort, column)
+    bethesda = is_bethesda(column, cells)
+    names = name_levels(cells, column, bethesda=bethesda) | {"": _UNKNOWN_LEVEL}
+    if len(names) - 1 > MOST_LEVELS:
+        raise InputError(
+            f"{cohort.table.path}: {column!r} has {len(names) - 1} different values, and a column "
+            f"of subgroups may have {MOST_LEVELS}. Add a column that puts them into bands."
+        )
+    members: dict[str, list[str]] = {level: [] for level in names.values()}
+    for sample, cell in zip(cohort.samples, cells, strict=True):
+        members[names[level_key(cell, column, bethesda=bethesda)]].append(sample.name)
+    return members

@@ -1,0 +1,90 @@
+"""A text file or workbook as lines of cells, before anything is known of its layout."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from gpu_thyro.errors import InputError, listing
+from gpu_thyro.study.text import read_bytes, read_text
+
+_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_SEPARATORS = ",;\t|"
+# Added as a last line. A quote that is never closed swallows it, with every row before it.
+_END = "\0"
+
+Line = tuple[int, list[str]]
+"""Its number, as a spreadsheet or an editor counts it, and its cells. Empty lines are left out."""
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in _WORKBOOK_SUFFIXES
+
+
+def readings_of(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
+    """Each visible worksheet, by name; or the text as each separator would split it."""
+    return _worksheets(path) if is_workbook(path) else _splits(path)
+
+
+def rival_worksheets(path: Path, names: Iterable[str]) -> InputError:
+    return InputError(
+        f"{path}: the worksheets {listing(map(repr, names))} all have the columns. "
+        "Put the rows on one, and hide or remove the others."
+    )
+
+
+def cells_under(path: Path, columns: list[str], line: Line) -> list[str]:
+    """One cell for each column."""
+    number, cells = line
+    if cells[-1].endswith(_END):
+        raise InputError(f"{path}, row {number}: a quote is opened and never closed.")
+    if any(cells[len(columns) :]):
+        raise InputError(
+            f"{path}, row {number}: {len(cells)} cells under {len(columns)} column names. "
+            "Put quotes around a cell that holds the separator."
+        )
+    return cells[: len(columns)] + [""] * (len(columns) - len(cells))
+
+
+def _filled_lines(rows: Iterable[Iterable[object]]) -> Iterator[Line]:
+    for number, row in enumerate(rows, start=1):
+        cells = [_cell_text(cell) for cell in row]
+        if any(cells):
+            yield number, cells
+
+
+def _cell_text(cell: object) -> str:
+    # A workbook holds the ID 7 as the number 7.0.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def _splits(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
+    text = f"{read_text(path)}\n{_END}"
+
+    def split(separator: str) -> Iterator[list[str]]:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        try:
+            yield from (row for row in rows if row != [_END])
+        except csv.Error as error:
+            raise InputError(f"{path}, line {rows.line_num}: not a table ({error}).") from None
+
+    return ((separator, _filled_lines(split(separator))) for separator in _SEPARATORS)
+
+
+def _worksheets(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        has_merges = path.suffix.lower() != ".ods"
+        shown = (own for own in workbook.sheets_metadata if own.visible == SheetVisibleEnum.Visible)
+        for name in (own.name for own in shown if own.typ == SheetTypeEnum.WorkSheet):
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
+            rows = sheet.to_python(skip_empty_area=False)
+            # A patient or label merged down several rows is stored in the first alone.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left : left + 1] = rows[top][left : left + 1]
+            yield name, _filled_lines(rows)
+    except CalamineError as error:
+        raise InputError(f"{path}: not a readable workbook ({error}).") from None

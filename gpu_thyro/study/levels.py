@@ -1,0 +1,103 @@
+"""Categories as people write them: any letter case, yes and no, sexes, and Bethesda's six."""
+
+import math
+import re
+from collections import Counter
+
+from gpu_thyro.study.labels import plain_label
+from gpu_thyro.study.table import is_missing, plain_name
+
+BETHESDA = ("I", "II", "III", "IV", "V", "VI")
+
+_YES = {"yes", "y", "true", "t", "1", "+", "present", "positive", "pos", "ja", "oui", "si", "sim"}
+_NO = {"no", "n", "false", "f", "0", "-", "absent", "negative", "neg", "none", "nein", "non", "não"}
+_SEXES = {"female": {"f", "female", "woman", "w"}, "male": {"m", "male", "man"}}
+_UNKNOWN = {"?", "unknown", "unk", "missing", "not reported", "not recorded", "not done", "n.a."}
+_HURTHLE = r"(h[uü]e?rthle cell|oncocytic)"
+_NEOPLASM = rf"(suspicious for (an? )?)?({_HURTHLE} )?(follicular|{_HURTHLE}) neoplasm"
+_BETHESDA_NAMES = {
+    "I": r"nd|uns|non ?diagnostic|unsatisfactory|inadequate",
+    "II": r"benign",
+    "III": r"aus|flus|(atypia|follicular lesion) of undetermined significance|atypia",
+    "IV": rf"s?fn|s?hcn|ofn|{_NEOPLASM}",
+    "V": r"susp|sfm|sm|suspicious( for malignancy)?",
+    "VI": r"malignant",
+}
+_BETHESDA_NUMBER = re.compile(
+    r"(?:(?:bethesda|tbsrtc|tbs|category|cat|class|b) ?)*(vi|iv|v|i{1,3}|[1-6])\b ?(.*)"
+)
+
+
+def is_unknown(cell: str) -> bool:
+    return is_missing(cell) or cell.casefold() in _UNKNOWN
+
+
+def yes_or_no(cell: str) -> bool | None:
+    text = plain_label(cell).replace("í", "i")
+    return True if text in _YES else False if text in _NO else None
+
+
+def sex_of(cell: str) -> str | None:
+    return next((sex for sex, words in _SEXES.items() if cell.casefold() in words), None)
+
+
+def bethesda_category(cell: str) -> str | None:
+    """The Roman numeral for `3`, `Bethesda III`, `AUS/FLUS` or `III (AUS)`."""
+    text = " ".join(re.sub(r"[-.:()_\u2013]", " ", plain_label(cell)).split())
+    found: set[str | None] = set()
+    if numbered := _BETHESDA_NUMBER.fullmatch(text):
+        number, text = numbered.groups()
+        found.add(BETHESDA[int(number) - 1] if number.isdigit() else number.upper())
+    for part in filter(None, map(str.strip, re.split(r"/|\bor\b", text))):
+        named = (own for own, names in _BETHESDA_NAMES.items() if re.fullmatch(names, part))
+        found.add(next(named, None))
+    return found.pop() if len(found) == 1 else None
+
+
+def is_bethesda(column: str, cells: list[str]) -> bool:
+    """By its name; or by its cells, where some are spelled as nothing else would be."""
+    if re.search("bethesda|tbs", plain_name(column)):
+        return True
+    categories = {cell: bethesda_category(cell) for cell in set(cells) if not is_unknown(cell)}
+    is_cytology = re.search(r"cyto|fna", plain_name(column)) is not None
+    return all(categories.values()) and any(
+        re.search(r"\b(aus|flus|sfn|bethesda)\b", cell.casefold())
+        or (is_cytology and cell.upper() in BETHESDA)
+        for cell in categories
+    )
+
+
+def level_key(cell: str, column: str, *, bethesda: bool) -> str:
+    """What two spellings of one level have in common. Empty if the value is unknown."""
+    if is_unknown(cell):
+        return ""
+    if bethesda and (category := bethesda_category(cell)):
+        return category
+    text = plain_label(cell)
+    if re.search(r"(^|_)(sex|gender)", plain_name(column)):
+        return "" if text == "u" else sex_of(cell) or text
+    # A lone t or f could be any two things.
+    if text not in ("t", "f") and (answer := yes_or_no(cell)) is not None:
+        return "yes" if answer else "no"
+    text = text.replace("≤", "<=").replace("≥", ">=").replace("\u2013", "-")
+    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", re.sub(r"(?<=\d),(?=\d)", ".", text))
+
+
+def name_levels(cells: list[str], column: str, *, bethesda: bool) -> dict[str, str]:
+    """Each level's key and its usual spelling, in the order that a reader would expect."""
+    counts, names = Counter(cells), dict[str, str]()
+    for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
+        if key := level_key(cell, column, bethesda=bethesda):
+            names.setdefault(key, key if bethesda and key in BETHESDA else cell)
+    # Among other codes, 0 and 1 are not no and yes.
+    if names.keys() <= {"yes", "no"} or names.keys() <= _SEXES.keys():
+        return {key: key for key in sorted(names)}
+    return dict(sorted(names.items(), key=lambda level: _natural_order(level[1])))
+
+
+def _natural_order(name: str) -> tuple[float, int, str]:
+    if name in BETHESDA:
+        return BETHESDA.index(name), 0, name
+    number = re.search(r"-?\d+([.,]\d+)?" if name[:1] == "-" else r"\d+([.,]\d+)?", name)
+    side = -1 if name[:1] in "<≤" else int(name[:1] in ">≥")
+    return float(number[0].replace(",", ".")) if number else -math.inf, side, name.casefold()

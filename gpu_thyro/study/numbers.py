@@ -1,0 +1,37 @@
+"""Numbers as people and instruments write them, with either decimal mark."""
+
+import math
+import re
+from collections.abc import Iterable
+
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f]\d{3})+(\.\d*)?", re.ASCII),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '\xa0\u202f]\d{3})+(,\d*)?", re.ASCII),
+}
+
+
+def to_number(text: str, decimal_mark: str) -> float | None:
+    """None if `text` is no number with this decimal mark."""
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if _GROUPED[decimal_mark].fullmatch(text):
+        text = re.sub(rf"[^\d+{decimal_mark}-]", "", text)
+    elif decimal_mark == "," and "." in text:
+        return None
+    text = text.replace(decimal_mark, ".")
+    return float(text) if _PLAIN.fullmatch(text) and math.isfinite(float(text)) else None
+
+
+def small_number(text: str) -> float | None:
+    """For a quantity that never reaches a thousand, where either mark can only be decimal."""
+    return to_number(text.replace(",", "."), ".")
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The marks that these texts prove to be decimal. `1,5` proves one, and `1,234` does not."""
+    proven = set()
+    for text in texts:
+        fitting = [mark for mark in ".," if to_number(text, mark) is not None]
+        if len(fitting) == 1:
+            proven.add(fitting[0])
+    return proven

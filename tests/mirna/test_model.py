@@ -1,0 +1,164 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpu_thyro
+from gpu_thyro.learn.folds import plan_folds, splits_of
+from gpu_thyro.mirna import MirnaSettings
+from gpu_thyro.mirna.candidates import Candidates
+from gpu_thyro.mirna.estimator import MirnaClassifier, select_then_validate
+from gpu_thyro.modality.protocol import Labelled
+from gpu_thyro.stats.roc import auc
+from tests.studies import files_of, table
+from tests.tables import QUICK, ct_sheet, predict_sheet, run_sheet, write_sheet
+
+MIRNA = '[mirna]\nfiles = "sheet.csv"'
+DEFAULTS = MirnaSettings(files="none")
+
+
+def records_of(sheet):
+    cts, names = sheet.iloc[:, 2:].to_numpy(float), np.array(list(sheet.columns[2:]))
+    common = {"assays": names, "targets": names, "method": np.str_("")}
+    common |= {"was_run": np.ones(len(names), bool), "quality": np.zeros(len(names), int)}
+    return [[{"ct": own, **common}] for own in cts]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return run_sheet(tmp_path_factory.mktemp("mirna"), ct_sheet(), MIRNA)
+
+
+@pytest.fixture
+def predict(trained, tmp_path):
+    return lambda sheet: predict_sheet(trained, tmp_path, sheet, MIRNA, "mirna")
+
+
+@pytest.fixture(scope="module")
+def needed(trained):
+    """The locked model's discriminators, and its normalisers."""
+    used = pd.read_csv(trained.out / "mirna/markers.csv").query("in_model").groupby("role")
+    return [own["target"].tolist() for _, own in used]
+
+
+def test_the_papers_shape_gives_its_9625_features():
+    sheet = ct_sheet(78, 96)
+    sheet.iloc[:4, 2:33] = np.nan
+    sheet.iloc[:3, 33] = np.nan
+    candidates = Candidates.of(records_of(sheet), DEFAULTS)
+    assert (len(candidates.discriminators), len(candidates.sets)) == (55, 175)
+    assert set(sheet.columns[2 + candidates.normalisers]) == set(
+        sheet.iloc[:, 33:].std().nsmallest(10).index
+    )
+
+
+def test_a_failed_sample_does_not_cost_the_cohort_its_targets():
+    sheet = ct_sheet(12)
+    sheet.iloc[0, 2:] = np.nan
+    assert Candidates.of(records_of(sheet), DEFAULTS).normalisers.tolist() == list(range(6, 12))
+
+
+def test_noise_of_the_papers_shape_scores_at_chance_unless_selection_leaks():
+    outcomes, patients, nested, leaky = np.arange(78) % 2, np.arange(78).astype(str), [], []
+    for seed in range(20):
+        records, risks = records_of(ct_sheet(78, 65, effect=0, seed=seed)), np.empty(78)
+        splits = splits_of(plan_folds(outcomes, patients, folds=10, repeats=1, seed=seed))
+        for train, held in splits:
+            fitted = MirnaClassifier(DEFAULTS).fit(
+                [records[row] for row in train], outcomes[train], patients[train]
+            )
+            risks[held] = fitted.predict_proba([records[row] for row in held])[:, 1]
+        nested.append(auc(outcomes, risks))
+        paper = select_then_validate(DEFAULTS, Labelled(records, outcomes, patients), [], splits, 0)
+        leaky.append(paper["auc"]["estimate"])
+    assert 0.44 <= np.mean(nested) <= 0.56
+    assert np.mean(leaky) > 0.65
+
+
+def test_row_and_column_order_change_no_model(trained, tmp_path):
+    sheet = ct_sheet().iloc[::-1, ::-1]
+    other = files_of(run_sheet(tmp_path, sheet, MIRNA).out)
+    assert other["model/mirna.npz"] == files_of(trained.out)["model/mirna.npz"]
+
+
+def test_neither_order_batch_nor_a_constant_changes_a_call(predict, needed):
+    sheet = ct_sheet(30, seed=1)
+    expected = predict(sheet)["probability"]
+    assert expected.nunique() > 1
+    shifted = sheet.copy()
+    shifted.iloc[:, 2:] += np.random.default_rng(0).uniform(-3, 3, (30, 1))
+    alone = sheet.loc[[7], ["sample", *needed[0], *needed[1]]].assign(age=50)
+    for other in (sheet.iloc[::-1, ::-1], shifted, alone):
+        found = predict(other)["probability"]
+        assert found.equals(expected[found.index])
+
+
+def test_a_failed_normaliser_is_a_no_call_and_an_absent_marker_is_not(predict, needed):
+    (marker, *_), (normaliser, *_) = needed
+    sheet = ct_sheet(5, seed=1).astype(object)
+    sheet.loc[0, normaliser], sheet.loc[1, normaliser] = "Undetermined", 34
+    sheet.loc[2, marker], sheet.loc[3, marker] = "", "Undetermined"
+    found = predict(sheet)
+    assert found["reason"].tolist() == [
+        f"normaliser not detected: {normaliser}",
+        f"normaliser far outside its training range: {normaliser}",
+        f"not run: {marker}",
+        f"not detected, so set to 40: {marker}",
+        "",
+    ]
+    assert found["probability"].isna().tolist() == [True] * 3 + [False] * 2
+
+
+def test_a_stand_in_is_no_normaliser_and_the_model_remembers_it(tmp_path):
+    sheet = ct_sheet().assign(**{"hsa-miR-999": 35.0})
+    trained = run_sheet(tmp_path, sheet, MIRNA)
+    assert "miR-999" not in (trained.out / "mirna/normalisers.csv").read_text()
+    lone = ct_sheet(1).assign(**{"hsa-miR-100": 35.0})
+    found = predict_sheet(trained, tmp_path / "new", lone, MIRNA, "mirna")
+    assert found["reason"].item() == "not detected, so set to 35: hsa-miR-100"
+
+
+def test_the_rules_give_the_models_risks(trained, predict):
+    rules = pd.read_csv(trained.out / "mirna/rules.csv")
+    by_rule = np.repeat(rules["probability"], rules["negatives"] + rules["positives"])
+    assert sorted(by_rule) == pytest.approx(sorted(predict(ct_sheet())["probability"]))
+
+
+def test_predict_does_not_judge_itself_on_its_training_samples(trained, tmp_path):
+    study = write_sheet(tmp_path, pd.concat([ct_sheet()[:6], ct_sheet(seed=1)[6:]]), MIRNA)
+    outcome = gpu_thyro.predict(trained.out / "model", study, tmp_path / "new")
+    assert outcome.metrics["mirna"]["new"]["n"] == 34
+
+
+def test_fits_rank_on_the_gpu_when_asked_and_give_the_same_model(tmp_path, host_card):
+    sheet, tables = ct_sheet(12, 4), MIRNA
+    on_cpu = run_sheet(tmp_path / "cpu", sheet, tables).out
+    on_gpu = gpu_thyro.run(
+        write_sheet(tmp_path, sheet, tables), tmp_path / "out", device="cuda"
+    ).out
+    assert json.loads((on_gpu / "run.json").read_text())["stages"][0]["device"] == "cuda"
+    assert files_of(on_gpu)["model/mirna.npz"] == files_of(on_cpu)["model/mirna.npz"]
+
+
+def test_subgroups_thresholds_and_permutations(tmp_path):
+    sheet = ct_sheet(60, effect=2).assign(
+        Bethesda=["III", "AUS/FLUS", "4", "FN/SFN", ""] * 12, split=["train"] * 48 + ["test"] * 12
+    )
+    plan = f'{QUICK}\nsubgroups = "bethesda"\ntarget_sensitivity = 0.9\npermutations = 19'
+    outcome = run_sheet(tmp_path, sheet, MIRNA, validation=plan)
+    metrics, calls = outcome.metrics["mirna"], table(outcome.out / "mirna/predictions.csv")
+    sizes = {level: own["n"] for level, own in metrics["cv"]["subgroups"]["bethesda"].items()}
+    assert sizes == {"III": 20, "IV": 19, "(unknown)": 9}
+    assert metrics["permutations"]["p_value"] == 0.05
+    assert ((calls["call"] == "malignant") == (calls["probability"] >= calls["threshold"])).all()
+    assert metrics["cv"]["sensitivity"]["estimate"] >= 0.85
+
+    # A fold's threshold is the one that its training patients alone would lock.
+    held = table(outcome.out / "folds.csv").query("fold == 1").index
+    rest = sheet[~sheet["sample"].isin(held)]
+    alone = run_sheet(tmp_path / "rest", rest, MIRNA, validation=plan.replace("19", "0"))
+    assert set(calls.loc[held, "threshold"]) == {alone.metrics["mirna"]["threshold"]}
+    assert set(predict_sheet(outcome, tmp_path / "new", sheet, MIRNA, "mirna")["threshold"]) == {
+        metrics["threshold"]
+    }

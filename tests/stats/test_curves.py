@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+
+from gpu_thyro.stats.curves import calibration, net_benefit, threshold_for_sensitivity
+from gpu_thyro.stats.diagnostics import diagnostic_accuracy
+from gpu_thyro.stats.logistic import fit_logistic
+from gpu_thyro.stats.roc import paired_auc_test
+from gpu_thyro.stats.two_by_two import Counts, table_statistics
+
+
+def test_calibration_matches_statsmodels_with_patients_as_clusters():
+    rng = np.random.default_rng(0)
+    patients, log_odds = np.arange(300) // 3, rng.normal(0, 2, 300)
+    outcomes = (rng.random(300) < expit(0.4 + 0.6 * log_odds)).astype(int)
+    found = calibration(outcomes, expit(log_odds), patients)
+    for name, x, offset in (
+        ("slope", sm.add_constant(log_odds), None),
+        ("intercept", np.ones(300), log_odds),
+    ):
+        model = sm.GLM(outcomes, x, sm.families.Binomial(), offset=offset)
+        fit = model.fit(cov_type="cluster", cov_kwds={"groups": patients, "use_correction": False})
+        margin = np.diff(fit.conf_int()[-1])[0] / 2 * np.sqrt(100 / 99)
+        expected = fit.params[-1] + np.array([0, -margin, margin])
+        assert list(found[name].values()) == pytest.approx(expected, abs=1e-6)
+    assert found["brier"]["estimate"] == pytest.approx(np.mean((expit(log_odds) - outcomes) ** 2))
+    assert [own["n"] for own in found["bins"]] == [30] * 10
+
+
+def test_a_separated_or_aliased_fit_has_no_result():
+    x, ones = np.arange(6.0), np.ones(6)
+    assert fit_logistic(np.c_[ones, x], (x > 2).astype(int)) is None
+    assert fit_logistic(np.c_[ones, x, 0.1 * x], np.arange(6) % 2) is None
+
+
+def test_net_benefit_by_hand():
+    outcomes, risks = np.array([1, 1, 0, 0, 0]), np.array([0.9, 0.3, 0.6, 0.2, 0.1])
+    assert net_benefit(outcomes, risks, np.array([0.2, 0.5])) == pytest.approx([1.5 / 5, 0])
+
+
+@pytest.mark.parametrize("target", [0.8, 0.92])
+def test_a_threshold_keeps_its_sensitivity_on_new_samples(target):
+    rng, outcomes = np.random.default_rng(0), np.arange(80) % 2
+    cuts = [
+        threshold_for_sensitivity(outcomes, expit(rng.normal(2.0 * outcomes)), target)
+        for _ in range(400)
+    ]
+    assert target <= np.mean(rng.normal(2, 1, (500, 1)) >= logit(cuts)) < target + 0.04
+
+
+def test_copies_of_a_sample_do_not_strengthen_a_paired_test():
+    rng, outcomes = np.random.default_rng(0), np.arange(60) % 2
+    columns = outcomes, rng.normal(1.5 * outcomes), rng.normal(0.5 * outcomes), np.arange(60)
+    copied = paired_auc_test(*(own.repeat(4) for own in columns))
+    assert copied["p_value"] == pytest.approx(paired_auc_test(*columns)["p_value"])
+
+
+@given(st.tuples(*[st.integers(0, 4)] * 4))
+def test_every_interval_holds_its_estimate(cells):
+    counts = Counts(*cells)
+    found = table_statistics(counts)
+    for own in (own for own in found.values() if isinstance(own, dict)):
+        assert not own["lower"] > own["estimate"] + 1e-12
+        assert not own["upper"] < own["estimate"] - 1e-12
+    if flagged := counts.true_positives + counts.false_positives:
+        assert found["ppv"]["estimate"] == pytest.approx(counts.true_positives / flagged)
+        assert 0 <= found["ppv"]["lower"] <= found["ppv"]["upper"] <= 1
+
+
+def test_flagging_everything_rules_nothing_out():
+    outcomes = np.arange(100) % 2
+    found = diagnostic_accuracy(outcomes, np.full(100, 0.6), np.arange(100), 0.5)
+    assert (found["sensitivity"]["estimate"], found["rule_out"]["meets"]) == (1, False)
