@@ -30,6 +30,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.maldi_memory
 	$(BIN)/python -m benchmarks.cytology_speed
 	$(BIN)/python -m benchmarks.mirna_permutations
+	$(BIN)/python -m benchmarks.clinical_bootstrap
 
 # In an environment of its own, because the CUDA wheels take over 4 GB. Needs no GPU.
 check-cuda-api: $(UV)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpu_thyro.errors import DamagedFileError, FileWarning, InputError, RunError
 
 if TYPE_CHECKING:
-    from gpu_thyro import cytology, maldi, mirna
+    from gpu_thyro import clinical, cytology, maldi, mirna, ultrasound
     from gpu_thyro.workflow.check import check
     from gpu_thyro.workflow.demo import demo
     from gpu_thyro.workflow.doctor import doctor
@@ -24,6 +24,7 @@ __all__ = [
     "Listener",
     "RunError",
     "check",
+    "clinical",
     "cytology",
     "demo",
     "doctor",
@@ -32,6 +33,7 @@ __all__ = [
     "mirna",
     "predict",
     "run",
+    "ultrasound",
 ]
 
 
@@ -39,6 +41,6 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` does not wait for the scientific libraries."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name in ("maldi", "cytology", "mirna"):
+    if name in ("maldi", "cytology", "mirna", "clinical", "ultrasound"):
         return import_module(f"{__name__}.{name}")
     return getattr(import_module(f"{__name__}.workflow.{name.lower()}"), name)

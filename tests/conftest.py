@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,21 @@ def gpu(request):
 def host_card():
     with HostCard("shuffled").installed() as card:
         yield card
+
+
+@pytest.fixture
+def page():
+    """A tab of headless Chromium, in which any script error or network request fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    faults = []
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        tab = playwright.chromium.launch(executable_path=program, args=flags).new_page()
+        tab.on("pageerror", faults.append)
+        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        tab.on("request", lambda own: own.url.startswith(("file:", "data:")) or faults.append(own))
+        yield tab
+    assert not faults

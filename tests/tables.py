@@ -40,3 +40,16 @@ def ct_sheet(count=40, targets=12, effect=3.0, seed=0):
     cts[1::2, :2] -= effect
     names = [f"hsa-miR-{100 + number}" for number in range(targets)]
     return sheet.join(pd.DataFrame(cts.round(3), columns=names))
+
+
+def clinical_sheet(count=80, seed=0):
+    rng, sheet = np.random.default_rng(seed), cohort_of(count)
+    sick = np.arange(count) % 2
+    categories = np.clip(np.round(rng.normal(1.1 + 0.8 * sick, 1)), 0, 3).astype(int)
+    return sheet.assign(
+        age=rng.integers(20, 80, count) - 5 * sick,
+        tsh=np.where(np.arange(count) % 9 == 8, np.nan, rng.lognormal(0.5 * sick, 0.5).round(2)),
+        bethesda=np.array(["II", "III", "IV", "V"])[categories],
+        hoarse=np.where(rng.random(count) < 0.3 + 0.2 * sick, "yes", "no"),
+        size=rng.choice(["<=1 cm", "1-4 cm", ">4 cm"], count),
+    )

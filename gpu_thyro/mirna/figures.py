@@ -97,7 +97,7 @@ def run_quality(by_sample: pd.DataFrame, spreads: pd.Series, limit: float) -> Fi
         replicates.text(0.5, 0.5, "The files hold no replicates.", ha="center")
         replicates.set_axis_off()
     else:
-        replicates.hist(spreads.clip(upper=4 * limit), 40, (0, 4 * limit), color=_UNUSED)
+        replicates.hist(spreads.clip(upper=4 * limit), bins=40, range=(0, 4 * limit), color=_UNUSED)
         replicates.axvline(limit, color=_USED, linestyle="--", linewidth=1)
         replicates.set(xlabel="Spread of replicates (cycles)", ylabel="Groups of wells")
     open_frame(samples, replicates)

@@ -28,7 +28,7 @@ def read_plates(
     plate_map = PlateMap(map_path) if map_path else None
     names = frozenset(sample.name for sample in cohort.samples)
     hints = MatrixHints(
-        is_target, is_settled, surroundings.other_columns, cohort.sample_column, names
+        is_target, is_settled, surroundings.other_columns, cohort.roles.get("sample"), names
     )
     paths = [path for path in _find_files(folder, settings.files) if path != map_path]
     file_names = [path.name for path in paths]
@@ -41,7 +41,7 @@ def read_plates(
         except InputError as error:
             problems += error.problems
             continue
-        if cohort.sample_column is None and path.samefile(cohort.table.path):
+        if "sample" not in cohort.roles and path.samefile(cohort.table.path):
             run = _named_by_row(run, cohort)
         runs[path] = plate_map.annotate(run, path) if plate_map else run
         if not any(well.target for well in runs[path].wells):

@@ -1,12 +1,15 @@
 """The pieces of a modality's part of the report."""
 
 import io
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from gpu_thyro.stats.intervals import Estimate
 
 # From Okabe and Ito's palette, which every common form of colour blindness can tell apart.
 NEGATIVE_COLOUR, POSITIVE_COLOUR, NEUTRAL_COLOUR = "#0072B2", "#D55E00", "#444444"
@@ -28,6 +31,14 @@ class Chart:
     title: str
     caption: str
     figure: Figure
+    formats: tuple[str, ...] = ("pdf",)
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something about a fitted model that belongs among the run's warnings."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,15 @@ class Gallery:
     of_photographs: bool = False
 
 
-Panel = Chart | Picture | Listing | Gallery | Evidence
+Panel = Caution | Chart | Picture | Listing | Gallery | Evidence
+
+
+def interval(value: Estimate) -> str:
+    if math.isnan(value["estimate"]):
+        return "undefined"
+    if math.isnan(value["lower"]):
+        return "infinite" if math.isinf(value["estimate"]) else f"{value['estimate']:.2f}"
+    return f"{value['estimate']:.2f} ({value['lower']:.2f} to {value['upper']:.2f})"
 
 
 def as_headings(table: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, Self, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.files import FileDigest
@@ -138,6 +139,8 @@ class Results:
     metrics: Mapping[str, Any] = field(default_factory=dict)
     detail: Any = None
     """What a modality that reads tables kept from its reading."""
+    risks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """By called sample: `risk`, `patient` and `outcome`, which is NaN unless it may be judged."""
 
 
 class Modality(Protocol, Generic[AnySettings]):
@@ -153,8 +156,6 @@ class Modality(Protocol, Generic[AnySettings]):
     """The settings that can name the sheet's columns."""
     location_keys: frozenset[str]
     """Those, and others that say how data are stored. `predict` takes the rest from the model."""
-    cuda_libraries: tuple[str, ...]
-    """What its CUDA path imports. Without one of them it runs on the CPU."""
 
     def training_rows(self, records: Sequence[Record], settings: AnySettings) -> int:
         """About how many rows an SVM or a forest would train on; 0 if it has neither."""
@@ -167,11 +168,17 @@ class Modality(Protocol, Generic[AnySettings]):
     ) -> tuple[dict[str, list[str]], dict[str, Any]]:
         """Write simulated files. Returns the sheet's columns and the study's table for them."""
 
+
+@runtime_checkable
+class HasKernels(Protocol):
+    cuda_libraries: tuple[str, ...]
+    """What its CUDA path imports. Without one of them it runs on the CPU."""
+
     def self_test(self, device: Device) -> float:
         """The largest relative difference from a reference, on simulated input."""
 
 
-class FileModality(Modality[AnySettings], Protocol):
+class FileModality(Modality[AnySettings], HasKernels, Protocol):
     """One with files for each sample. For one that reads tables, see `tabular`."""
 
     needs_every_file: bool
@@ -254,3 +261,28 @@ class Compares(Protocol):
         self, folds: Sequence[Arrays], splits: Sequence[Split], training: Labelled
     ) -> dict[str, Any]:
         """Entries for `metrics.json`."""
+
+
+@runtime_checkable
+class Resamples(Protocol):
+    """A modality that also validates its locked model by the bootstrap, in parts."""
+
+    def resampling_tasks(self, settings: Any) -> int: ...
+
+    def resample(
+        self, settings: Any, training: Labelled, locked: Any, number: int, seed: int
+    ) -> Arrays: ...
+
+    def summarise_resamples(
+        self, training: Labelled, locked: Any, parts: Sequence[Arrays]
+    ) -> dict[str, Any]:
+        """Entries for `metrics.json`."""
+
+
+@runtime_checkable
+class SkipsTraining(Protocol):
+    """A modality that can make a model with no labels."""
+
+    def can_skip_training(self, settings: Any) -> bool: ...
+
+    def untrained_model(self, settings: Any, record: Record) -> Model: ...

@@ -12,12 +12,13 @@ from gpu_thyro.modality.panels import (
     Chart,
     Listing,
     Panel,
+    interval,
     literal,
     new_figure,
     open_frame,
 )
 from gpu_thyro.report.roc import SET_STYLES
-from gpu_thyro.report.wording import SET_TITLES, interval, judged_sets, verdict_sentence
+from gpu_thyro.report.wording import SET_TITLES, judged_sets, verdict_sentence
 from gpu_thyro.stats.bayes import PUBLISHED_TESTS, predictive_values
 
 # The published tests' cohorts, and most clinics, lie between these.

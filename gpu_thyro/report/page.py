@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gpu_thyro.modality.panels import Evidence, Listing, Panel, as_png
+from gpu_thyro.modality.pages import templates_of
+from gpu_thyro.modality.panels import Caution, Chart, Evidence, Listing, Panel
 from gpu_thyro.report.diagnostics import diagnostic_panels
+from gpu_thyro.report.printing import publish
 from gpu_thyro.report.roc import roc_png
 from gpu_thyro.report.wording import accuracy_table, headlines
 from gpu_thyro.study.cohort import Exclusion
@@ -31,16 +32,9 @@ class Section:
 def write_report(
     path: Path, sections: Sequence[Section], excluded: Sequence[Exclusion], record: dict[str, Any]
 ) -> None:
-    templates = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_of(__name__)
     templates.filters["data_url"] = _data_url
     templates.filters["kind"] = lambda panel: type(panel).__name__
-    templates.filters["png"] = as_png
     templates.tests["blank"] = pd.isna
     page = templates.get_template("report.html.jinja").render(
         record=record,
@@ -52,9 +46,13 @@ def write_report(
                 "roc": roc_png(section.judged, section.metrics),
                 "calls": section.predictions["call"].value_counts().to_dict(),
                 "panels": [
-                    *diagnostic_panels(section.metrics),
-                    *(own for own in section.panels if not isinstance(own, Evidence)),
-                    _samples(section),
+                    publish(own, path.parent / section.name) if isinstance(own, Chart) else own
+                    for own in (
+                        *diagnostic_panels(section.metrics),
+                        *section.panels,
+                        _samples(section),
+                    )
+                    if not isinstance(own, Evidence | Caution)
                 ],
             }
             for section in sections

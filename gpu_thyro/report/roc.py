@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, literal, new_figure
-from gpu_thyro.report.wording import SET_TITLES, interval
+from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, interval, literal, new_figure
+from gpu_thyro.report.wording import SET_TITLES
 
 SET_STYLES = {"cv": ("#000000", "-"), "validation": ("#009E73", "--"), "new": ("#009E73", "-")}
 

@@ -1,13 +1,13 @@
 """Results in words and in a table, shared by the page and the terminal."""
 
-import math
 from typing import Any
 
 import pandas as pd
 
 from gpu_thyro.errors import counted
+from gpu_thyro.modality.panels import interval
 from gpu_thyro.stats.bayes import RULE_IN_SPECIFICITY, RULE_OUT_SENSITIVITY
-from gpu_thyro.stats.intervals import Estimate, undefined
+from gpu_thyro.stats.intervals import undefined
 
 SET_TITLES = {"cv": "Cross-validation", "validation": "Validation split", "new": "This cohort"}
 _MEASURES = {
@@ -27,14 +27,6 @@ _CALIBRATION = {
     "intercept": "Calibration intercept (ideally 0)",
     "brier": "Brier score",
 }
-
-
-def interval(value: Estimate) -> str:
-    if math.isnan(value["estimate"]):
-        return "undefined"
-    if math.isnan(value["lower"]):
-        return "infinite" if math.isinf(value["estimate"]) else f"{value['estimate']:.2f}"
-    return f"{value['estimate']:.2f} ({value['lower']:.2f} to {value['upper']:.2f})"
 
 
 def judged_sets(metrics: dict[str, Any]) -> dict[str, Any]:

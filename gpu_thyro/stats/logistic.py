@@ -1,15 +1,16 @@
-"""Logistic regression by Newton's method, with any quadratic penalty.
+"""Logistic regression by Newton's method, with any quadratic penalty, for many fits at once.
 
 scikit-learn's takes no penalty matrix or offset, and gives no information matrix.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-_MOST_STEPS, _MOST_HALVINGS = 60, 30
+_MOST_STEPS = 90
 _SETTLED = 1e-9
+_SINGULAR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,17 @@ class LogisticFit:
     """Without the penalty."""
 
 
-def deviance(log_odds: np.ndarray, outcomes: np.ndarray, weights: np.ndarray | float = 1) -> float:
-    return float(2 * np.sum(weights * (np.logaddexp(0, log_odds) - outcomes * log_odds)))
+class LogisticFits(NamedTuple):
+    """The same, with a row for each fit. A row means nothing unless it `is_fitted`."""
+
+    coefficients: np.ndarray
+    information: np.ndarray
+    deviance: np.ndarray
+    is_fitted: np.ndarray
+
+
+def deviance(log_odds: np.ndarray, outcomes: np.ndarray) -> float:
+    return float(2 * np.sum(np.logaddexp(0, log_odds) - outcomes * log_odds))
 
 
 def fit_logistic(
@@ -30,43 +40,93 @@ def fit_logistic(
     outcomes: np.ndarray,
     penalty: np.ndarray | None = None,
     *,
-    weights: np.ndarray | float = 1,
     offset: np.ndarray | float = 0,
     start: np.ndarray | None = None,
 ) -> LogisticFit | None:
     """Minimises deviance + b'Pb; `x` holds its own column of ones. None if there is no minimum."""
     penalty = np.zeros((x.shape[1],) * 2) if penalty is None else penalty
-    coefficients = np.zeros(x.shape[1]) if start is None else start
+    fits = fit_logistics(x, outcomes, penalty, np.ones((1, len(x))), offset=offset, start=start)
+    coefficients, information, loss, is_fitted = (own[0] for own in fits)
+    return LogisticFit(coefficients, information, float(loss)) if is_fitted else None
 
-    def evaluate(trial: np.ndarray) -> tuple[np.ndarray, float]:
-        log_odds = x @ trial + offset
-        return log_odds, deviance(log_odds, outcomes, weights) + trial @ penalty @ trial
 
-    log_odds, loss = evaluate(coefficients)
+def fit_logistics(
+    x: np.ndarray,
+    outcomes: np.ndarray,
+    penalty: np.ndarray,
+    weights: np.ndarray,
+    *,
+    offset: np.ndarray | float = 0,
+    start: np.ndarray | None = None,
+    is_free: np.ndarray | None = None,
+) -> LogisticFits:
+    """One fit for each row of `weights`. `x`, `start` and `is_free` may differ by fit too.
+
+    A coefficient that is not free stays at its start.
+    """
+    shape = len(weights), x.shape[-1]
+    best = np.zeros(shape) + (0 if start is None else start)
+    free = np.ones(shape, bool) if is_free is None else is_free
+    columns = np.ascontiguousarray(x.swapaxes(-1, -2))
+    reach = np.broadcast_to(np.abs(columns).max(axis=-1), shape)
+    fits = LogisticFits(
+        best, np.zeros((*shape, shape[1])), np.zeros(shape[0]), np.zeros(shape[0], bool)
+    )
+    steps, losses, going = np.zeros(shape), np.full(shape[0], np.inf), np.arange(shape[0])
     for _ in range(_MOST_STEPS):
-        risks = expit(log_odds)
-        information = (x.T * (weights * risks * (1 - risks))) @ x
-        gradient = x.T @ (weights * (outcomes - risks)) - penalty @ coefficients
-        try:
-            step = np.linalg.solve(information + penalty, gradient)
-        except np.linalg.LinAlgError:
-            return None
+        if not len(going):
+            break
+        trial, own = best[going] + steps[going], columns[going] if x.ndim == 3 else columns
+        deviances, gradients, information = _evaluate(own, outcomes, weights[going], trial, offset)
+        pulls = trial @ penalty
+        trial_losses = deviances + (pulls * trial).sum(axis=1)
+        is_better = trial_losses <= losses[going] * (1 + 1e-12)
+        steps[going[~is_better]] /= 2
+
+        moved = going[is_better]
+        best[moved], losses[moved] = trial[is_better], trial_losses[is_better]
+        fits.information[moved], fits.deviance[moved] = information[is_better], deviances[is_better]
+        both_free = free[moved, :, None] & free[moved, None, :]
+        hessians = np.where(both_free, fits.information[moved] + penalty, np.eye(shape[1]))
+        steps[moved] = _solve(hessians, (gradients - pulls)[is_better] * free[moved])
         # On the scale of log-odds, which no unit affects, and where separation never settles.
-        if np.abs(x @ step).max() < _SETTLED:
-            if np.linalg.cond(_unit_diagonal(information + penalty)) > 1e12:
-                return None
-            return LogisticFit(coefficients, information, deviance(log_odds, outcomes, weights))
-        for _ in range(_MOST_HALVINGS):
-            log_odds, trial_loss = evaluate(coefficients + step)
-            if trial_loss <= loss * (1 + 1e-12):
-                break
-            step = step / 2
-        else:
-            return None
-        coefficients, loss = coefficients + step, trial_loss
-    return None
+        sizes = (np.abs(steps[moved]) * reach[moved]).sum(axis=1)
+        fits.is_fitted[moved[sizes < _SETTLED]] = _is_regular(hessians[sizes < _SETTLED])
+        going = np.setdiff1d(going, moved[~(sizes >= _SETTLED)], assume_unique=True)
+    return fits
 
 
-def _unit_diagonal(matrix: np.ndarray) -> np.ndarray:
-    scale = np.sqrt(np.diag(matrix))
-    return matrix / np.outer(scale, scale)
+def _evaluate(
+    columns: np.ndarray,
+    outcomes: np.ndarray,
+    weights: np.ndarray,
+    coefficients: np.ndarray,
+    offset: np.ndarray | float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The deviances, their downhill half-gradients, and the information, from one exponential."""
+    rows = columns.swapaxes(-1, -2)
+    log_odds = (coefficients[:, None] @ columns)[:, 0] + offset
+    odds = np.exp(-np.abs(log_odds))
+    larger = 1 / (1 + odds)
+    smaller, is_likely = odds * larger, log_odds > 0
+    errors = is_likely - outcomes
+    deviances = 2 * np.vecdot(weights, np.log1p(odds) + errors * log_odds)
+    residuals = weights * (np.copysign(smaller, is_likely - 0.5) - errors)
+    information = (columns * (weights * smaller * larger)[:, None]) @ rows
+    return deviances, (residuals[:, None] @ rows)[:, 0], information
+
+
+def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """NaN where a matrix is singular, which would otherwise stop the whole batch."""
+    is_solvable = np.linalg.slogdet(matrices).sign > 0
+    solved = np.full(vectors.shape, np.nan)
+    solved[is_solvable] = np.linalg.solve(matrices[is_solvable], vectors[is_solvable, :, None])[
+        ..., 0
+    ]
+    return solved
+
+
+def _is_regular(matrices: np.ndarray) -> np.ndarray:
+    scales = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
+    values = np.linalg.eigvalsh(matrices / scales[:, :, None] / scales[:, None, :])
+    return values[:, 0] > _SINGULAR * values[:, -1]

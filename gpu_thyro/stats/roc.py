@@ -90,14 +90,21 @@ def _patient_bootstrap(
     areas = np.full(_BOOTSTRAPS, np.nan)
     for number in range(_BOOTSTRAPS):
         copies = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))[owner]
-        areas[number] = auc_of_ranks(outcomes, rank, copies, len(values))
+        areas[number] = _auc_of_ranks(outcomes, rank, copies, len(values))
     lower, upper = np.nanquantile(areas, [TAIL, 1 - TAIL])
     return float(lower), float(upper)
 
 
-def auc_of_ranks(outcomes: np.ndarray, rank: np.ndarray, copies: np.ndarray, ranks: int) -> float:
+def _auc_of_ranks(outcomes: np.ndarray, rank: np.ndarray, copies: np.ndarray, ranks: int) -> float:
     """The AUC with each row counted `copies` times. Equal scores share a `rank`."""
     positives = np.bincount(rank, copies * outcomes, ranks)
     negatives = np.bincount(rank, copies, ranks) - positives
     pairs = positives.sum() * negatives.sum()
     return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else np.nan
+
+
+def weighted_aucs(outcomes: np.ndarray, scores: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """For each row of `scores`, with that row's `copies`."""
+    ranks = (np.unique(own, return_inverse=True)[1] for own in scores)
+    pairs = zip(ranks, copies, strict=True)
+    return np.array([_auc_of_ranks(outcomes, rank, own, len(rank)) for rank, own in pairs])

@@ -8,6 +8,7 @@ from typing import Literal
 
 from gpu_thyro.errors import InputError, listing
 from gpu_thyro.study.labels import plain_label
+from gpu_thyro.study.levels import is_bethesda
 from gpu_thyro.study.settings import CohortSettings
 from gpu_thyro.study.table import Row, Table, is_missing, plain_name
 
@@ -54,8 +55,9 @@ class Cohort:
     table: Table
     samples: tuple[Sample, ...]
     left_out: tuple[Exclusion, ...]
-    sample_column: str | None
-    label_column: str | None
+    roles: dict[str, str]
+    """The column for each of `ROLES` that has one."""
+    bethesda_column: str | None
 
 
 def read_cohort(
@@ -119,7 +121,22 @@ def read_cohort(
         problems += _patients_spelled_twice(table, samples)
         if columns["patient"] is None and settings.patient is None:
             problems += _unnamed_patient_columns(table, samples)
-    return Cohort(table, tuple(samples), tuple(left_out), columns["sample"], columns["label"])
+    roles = {role: column for role, column in columns.items() if column}
+    bethesda = table.named_columns(settings, ["bethesda"], "cohort", problems).get("bethesda")
+    return Cohort(
+        table, tuple(samples), tuple(left_out), roles, bethesda or _bethesda_column(table)
+    )
+
+
+def _bethesda_column(table: Table) -> str | None:
+    """The one column that is named for cytology and holds categories, if there is just one."""
+    found = [
+        column
+        for column in table.columns
+        if re.search("bethesda|tbs|cyto|fna", plain_name(column))
+        and is_bethesda(column, [row.cells[column] for row in table.rows])
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _meaning(role: str, value: str) -> str:

@@ -3,7 +3,13 @@
 from gpu_thyro.errors import InputError, listing
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.labels import plain_label
-from gpu_thyro.study.levels import is_bethesda, is_unknown, level_key, name_levels
+from gpu_thyro.study.levels import (
+    bethesda_category,
+    is_bethesda,
+    is_unknown,
+    level_key,
+    name_levels,
+)
 
 MOST_LEVELS = 30
 _UNKNOWN_LEVEL = "(unknown)"
@@ -34,7 +40,7 @@ def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
     """The names of the samples at each of a column's levels."""
     column = cohort.table.require(name, "`subgroups` in [validation]")
     cells = cells_by_sample(cohort, column)
-    bethesda = is_bethesda(column, cells)
+    bethesda = column == cohort.bethesda_column or is_bethesda(column, cells)
     names = name_levels(cells, column, bethesda=bethesda) | {"": _UNKNOWN_LEVEL}
     if len(names) - 1 > MOST_LEVELS:
         raise InputError(
@@ -45,3 +51,14 @@ def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
     for sample, cell in zip(cohort.samples, cells, strict=True):
         members[names[level_key(cell, column, bethesda=bethesda)]].append(sample.name)
     return members
+
+
+def bethesda_by_sample(cohort: Cohort, *fallbacks: str) -> dict[str, str]:
+    """From the cohort's column of categories, or else from the first of `fallbacks`."""
+    column = cohort.bethesda_column or next(iter(fallbacks), None)
+    found = {
+        sample.name: {bethesda_category(row.cells[column]) for row in sample.rows} - {None}
+        for sample in cohort.samples
+        if column
+    }
+    return {name: str(own.pop()) for name, own in found.items() if len(own) == 1}

@@ -8,6 +8,7 @@ from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.table import is_missing, plain_name
 
 BETHESDA = ("I", "II", "III", "IV", "V", "VI")
+INDETERMINATE = ("III", "IV")
 
 _YES = {"yes", "y", "true", "t", "1", "+", "present", "positive", "pos", "ja", "oui", "si", "sim"}
 _NO = {"no", "n", "false", "f", "0", "-", "absent", "negative", "neg", "none", "nein", "non", "não"}
@@ -56,9 +57,10 @@ def bethesda_category(cell: str) -> str | None:
 
 def is_bethesda(column: str, cells: list[str]) -> bool:
     """By its name; or by its cells, where some are spelled as nothing else would be."""
-    if re.search("bethesda|tbs", plain_name(column)):
-        return True
     categories = {cell: bethesda_category(cell) for cell in set(cells) if not is_unknown(cell)}
+    if re.search("bethesda|tbs", plain_name(column)):
+        # A column such as `bethesda_iv` holds yes and no.
+        return any(own and yes_or_no(cell) is None for cell, own in categories.items())
     is_cytology = re.search(r"cyto|fna", plain_name(column)) is not None
     return all(categories.values()) and any(
         re.search(r"\b(aus|flus|sfn|bethesda)\b", cell.casefold())

@@ -38,6 +38,7 @@ class CohortSettings(Settings):
     patient: Name | Literal[False] | None = None
     label: Name | None = None
     split: Name | None = None
+    bethesda: Name | None = None
     positive: Name | None = None
 
     @field_validator("positive", mode="before")
@@ -62,6 +63,19 @@ class ValidationSettings(Settings):
     def _one_way_to_the_threshold(self) -> Self:
         if self.target_sensitivity and self.threshold != type(self)().threshold:
             raise ValueError("give either threshold or target_sensitivity")
+        return self
+
+
+class RiskBands(Settings):
+    """For a table whose risks are also put into three groups."""
+
+    low_risk: Probability = 0.2
+    high_risk: Probability = 0.6
+
+    @model_validator(mode="after")
+    def _low_below_high(self) -> Self:
+        if self.low_risk > self.high_risk:
+            raise ValueError("low_risk must not be above high_risk")
         return self
 
 

@@ -8,6 +8,7 @@ from gpu_thyro import __version__
 from gpu_thyro.compute.device import Device, DeviceKind, probe_cuda, usable_cores
 from gpu_thyro.errors import counted
 from gpu_thyro.learn.trainers import cuml_disagreement
+from gpu_thyro.modality.protocol import HasKernels
 from gpu_thyro.workflow.job import installed_versions, missing_cuda_libraries
 from gpu_thyro.workflow.modalities import MODALITIES
 
@@ -39,6 +40,8 @@ def doctor() -> list[Finding]:
     ]
     comparisons: dict[DeviceKind, str] = {"cpu": "CPU against SciPy", "cuda": "CUDA against CPU"}
     for modality in MODALITIES.values():
+        if not isinstance(modality, HasKernels):
+            continue
         missing = missing_cuda_libraries(modality)
         for kind, comparison in comparisons.items():
             subject = f"{modality.title}, {comparison}"

@@ -6,7 +6,7 @@ from gpu_thyro.engine.rows import store_rows
 from gpu_thyro.engine.store import Stored
 from gpu_thyro.files import FileDigest, digest_of
 from gpu_thyro.modality.protocol import Source
-from gpu_thyro.study.cohort import Exclusion
+from gpu_thyro.study.cohort import Cohort, Exclusion
 from gpu_thyro.workflow.file_passes import Extracted, extract_files
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.prepare import Part
@@ -37,15 +37,19 @@ def extract_part(job: Job, part: Part) -> Extracted:
     return Extracted(extracts, {sample: [row] for sample, row in row_of.items()}, {})
 
 
-def fingerprints(extracted: Extracted, model: Any) -> dict[Source, str]:
+def fingerprints(extracted: Extracted, model: Any, cohort: Cohort) -> dict[Source, str]:
     """What lets `predict` know a sample that the model was trained on.
 
     For a file it is the content. Two patients' rows of a table can be alike, so there it is the
-    sample's name with the values that the model reads.
+    values that the model reads, with the sample's name or, if it has none, its whole row.
     """
+    identities = {
+        own.name: own.name if "sample" in cohort.roles else sorted(own.rows[0].cells.values())
+        for own in cohort.samples
+    }
     return {
         source: extract.notes["sha1"][source.paths.index(source.measurement)]
         if isinstance(extract, Stored)
-        else digest_of(source.sample, model.features([extract]))
+        else digest_of(identities[source.sample], model.features([extract]))
         for source, extract in extracted.extracts.items()
     }

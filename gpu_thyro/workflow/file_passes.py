@@ -146,7 +146,7 @@ def extract_files(job: Job, part: Part) -> Extracted:
         f"{name} extract",
         f"{part.modality.title}: extracting",
         [_stored_or_task(task) for task in tasks],
-        job.device_for(part.modality),
+        job.device_for(modality),
         sizes=_sizes(sources),
     )
     results |= zip(sources, done, strict=True)
@@ -196,7 +196,7 @@ def apply_models(
         f"{part.modality.name} apply",
         f"{part.modality.title}: applying models",
         [job.store.load(task.key) or task for task in tasks],
-        job.device_for(part.modality),
+        job.device_for(common[0]),
         sizes=_sizes(list(extracted.extracts)),
     )
     applied = {}

@@ -11,6 +11,7 @@ from gpu_thyro.compute.device import Device, DeviceChoice, DeviceKind
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import InputError, RunError, require_choice
+from gpu_thyro.files import digest_of
 from gpu_thyro.learn.folds import CannotFitError, Split
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.trainers import CUML_MIN_ROWS, Trainer
@@ -22,6 +23,7 @@ from gpu_thyro.modality.protocol import (
     Labelled,
     Modality,
     Progress,
+    Resamples,
 )
 from gpu_thyro.stats.curves import threshold_for_sensitivity
 from gpu_thyro.study.settings import Settings, ValidationSettings
@@ -189,3 +191,27 @@ def side_analyses(job: Job, training: TrainingSet, splits: Sequence[Split]) -> d
         tasks.append(Learn(_SideAnalysis(modality, records), own, key, job.store))
     folds = run_learning(job, "compare", "comparing models", tasks)
     return modality.summarise_folds(folds, splits, training.labelled)
+
+
+@dataclass(frozen=True)
+class _Resampling:
+    modality: Resamples
+    locked: Any
+    number: int
+
+    def __call__(self, training: TrainingSet) -> Arrays:
+        own = training.settings, training.labelled, self.locked
+        return self.modality.resample(*own, self.number, training.validation.seed)
+
+
+def bootstrap(job: Job, training: TrainingSet, locked: Fitted) -> dict[str, Any]:
+    """A modality's further entries for its metrics, if it has any."""
+    if not isinstance(modality := training.modality, Resamples):
+        return {}
+    key = training.key("bootstrap")
+    tasks = [
+        Learn(_Resampling(modality, locked.model, own), training, digest_of(key, own), job.store)
+        for own in range(modality.resampling_tasks(training.settings))
+    ]
+    parts = run_learning(job, "bootstrap", "resampling", tasks) if tasks else []
+    return modality.summarise_resamples(training.labelled, locked.model, parts) if parts else {}

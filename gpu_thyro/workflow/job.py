@@ -21,7 +21,7 @@ from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure, Task
 from gpu_thyro.errors import InputError
 from gpu_thyro.files import write_csv, write_json
-from gpu_thyro.modality.protocol import Modality
+from gpu_thyro.modality.protocol import FileModality, HasKernels
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.output import OutputFolder, open_output
@@ -66,7 +66,7 @@ class Job:
             self.warnings.append(text)
             self.listener.warning(text)
 
-    def device_for(self, modality: Modality[Any]) -> DeviceKind:
+    def device_for(self, modality: FileModality[Any]) -> DeviceKind:
         """The job's device, or the CPU where `auto` finds a modality's CUDA library missing."""
         choice = self.placement.device
         missing = missing_cuda_libraries(modality)
@@ -173,7 +173,7 @@ class Job:
         return Outcome(out, report, metrics, self.failed, self.warnings)
 
 
-def missing_cuda_libraries(modality: Modality[Any]) -> list[str]:
+def missing_cuda_libraries(modality: HasKernels) -> list[str]:
     return [name for name in modality.cuda_libraries if find_spec(name) is None]
 
 

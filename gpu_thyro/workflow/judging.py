@@ -43,6 +43,13 @@ def outcomes_of(judged: pd.DataFrame, classes: Classes) -> np.ndarray:
     return (judged["label"] == classes.positive).to_numpy(int)
 
 
+def called_risks(predictions: pd.DataFrame, judged: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+    """As `Results.risks`."""
+    outcomes = pd.Series(outcomes_of(judged, classes), judged.index, float)
+    table = predictions.assign(risk=predictions["probability"], outcome=outcomes)
+    return table.dropna(subset="risk").set_index("sample")[["risk", "patient", "outcome"]]
+
+
 def metrics_of(
     prepared: Prepared, classes: Classes, judged: pd.DataFrame, threshold: float
 ) -> dict[str, Any]:

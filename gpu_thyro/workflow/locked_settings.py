@@ -38,6 +38,8 @@ def settings_from_model(
     settings = parse_settings(modality.settings_type, stored | local, "The model", problems)
     if settings is None or problems:
         raise InputError(*problems)
-    if ignored := [key for key in stated if stated[key] != stored.get(key)]:
-        warnings.append(f"[{modality.name}] {listing(ignored)}: the model's own setting is used.")
+    if ignored := [key for key in stated.keys() & locked.keys() if stated[key] != locked[key]]:
+        warnings.append(
+            f"[{modality.name}] {listing(sorted(ignored))}: the model's own setting is used."
+        )
     return settings

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from gpu_thyro.clinical.modality import Clinical
 from gpu_thyro.cytology.modality import Cytology
 from gpu_thyro.maldi.modality import Maldi
 from gpu_thyro.mirna.modality import Mirna
 from gpu_thyro.modality.protocol import Modality
+from gpu_thyro.ultrasound.modality import Ultrasound
 
-_ALL: list[Modality[Any]] = [Maldi(), Cytology(), Mirna()]
+_ALL: list[Modality[Any]] = [Maldi(), Cytology(), Mirna(), Clinical(), Ultrasound()]
 
 MODALITIES = {modality.name: modality for modality in _ALL}

@@ -10,11 +10,10 @@ from gpu_thyro.report.page import Section
 from gpu_thyro.workflow.extraction import extract_part, fingerprints
 from gpu_thyro.workflow.file_passes import Fitted
 from gpu_thyro.workflow.job import Job, Outcome, start_job
-from gpu_thyro.workflow.judging import metrics_of
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.modalities import MODALITIES
 from gpu_thyro.workflow.prepare import Part, prepare
-from gpu_thyro.workflow.scoring import Scoring, finish_with_report
+from gpu_thyro.workflow.scoring import finish_with_report, score_as_new
 
 
 def predict(
@@ -55,7 +54,7 @@ def _predict(job: Job, part: Part, locked: ModelFolder, model: Fitted) -> Sectio
     training_hashes = set(locked.models[part.modality.name].trained_on)
     trained_on = {
         source.sample
-        for source, fingerprint in fingerprints(extracted, model.model).items()
+        for source, fingerprint in fingerprints(extracted, model.model, job.prepared.cohort).items()
         if fingerprint in training_hashes
     }
     known_patients = {sample.patient for sample in cohort if sample.name in trained_on}
@@ -64,12 +63,4 @@ def _predict(job: Job, part: Part, locked: ModelFolder, model: Fitted) -> Sectio
             f"The model was trained on {counted(len(known_patients), 'patient')} of this cohort. "
             "Their risks are optimistic, and they are left out of the accuracy figures."
         )
-    names = [sample.name for sample in cohort]
-    models_of = dict.fromkeys(names, (model,))
-    scoring = Scoring(job, part, extracted, models_of, locked.classes)
-    predictions = scoring.predictions(dict.fromkeys(names, "new"))
-    judged = predictions[
-        (predictions["label"] != "") & ~predictions["patient"].isin(known_patients)
-    ]
-    metrics = metrics_of(job.prepared, locked.classes, judged, model.threshold)
-    return scoring.describe(predictions, judged, metrics, model, [])
+    return score_as_new(job, part, extracted, model, locked.classes, known_patients)

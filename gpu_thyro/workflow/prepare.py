@@ -11,7 +11,7 @@ from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.learn.folds import MIN_PATIENTS_PER_CLASS, patients_per_class
 from gpu_thyro.learn.model_folder import ModelFolder
 from gpu_thyro.learn.plain_arrays import from_arrays
-from gpu_thyro.modality.protocol import FileModality, Findings, Modality, Source
+from gpu_thyro.modality.protocol import FileModality, Findings, Modality, SkipsTraining, Source
 from gpu_thyro.modality.tabular import Reading, Surroundings, TableModality
 from gpu_thyro.study.cohort import ROLES, Cohort, Sample, read_cohort, unnamed_split_columns
 from gpu_thyro.study.columns import subgroups_of
@@ -51,6 +51,8 @@ class Prepared:
     warnings: list[str] = field(default_factory=list)
     subgroups: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """By column and level, the samples' names."""
+    is_untrained: bool = False
+    """Whether `run` does without training, for want of labels."""
 
     def outcome(self, sample: Sample) -> int | None:
         return self.classes.outcome(sample.label) if self.classes else None
@@ -128,18 +130,27 @@ def _prepare(
         prepared.warnings += findings.warnings
         problems += findings.problems + ([] if locked else findings.conflicts)
 
-    if not locked:
-        for part in prepared.parts:
-            # While files are missing, only the sheet's own count can be judged.
-            having = part.samples
-            samples = [own for own in prepared.training if problems or own.name in having]
-            problems += filter(None, [prepared.shortage(part.modality.title, samples)])
+    for part in prepared.parts if not locked else ():
+        # While files are missing, only the sheet's own count can be judged.
+        having = part.samples
+        samples = [own for own in prepared.training if problems or own.name in having]
+        if shortage := prepared.shortage(part.modality.title, samples):
+            prepared.is_untrained = _can_skip_training(study)
+            problems += [] if prepared.is_untrained else [shortage]
     return prepared
+
+
+def _can_skip_training(study: Study) -> bool:
+    return bool(study.modalities) and all(
+        isinstance(modality := MODALITIES[name], SkipsTraining)
+        and modality.can_skip_training(settings)
+        for name, settings in study.modalities.items()
+    )
 
 
 def _columns_used(study: Study, but_by: str = "") -> list[str]:
     columns = [getattr(study.cohort, role) or role for role in ROLES]
-    columns += study.validation.subgroups
+    columns += [study.cohort.bethesda or "bethesda", *study.validation.subgroups]
     for name in study.modalities.keys() - {but_by}:
         modality, settings = MODALITIES[name], study.modalities[name]
         columns += [getattr(settings, key) for key in modality.column_keys]
@@ -176,6 +187,7 @@ def _read_tables(
         study.path.parent,
         prepared.cohort,
         frozenset(map(plain_name, _columns_used(study, but_by=name))),
+        len(study.modalities) == 1,
         from_arrays(modality.model_type, locked.models[name].arrays) if locked else None,
     )
     try:
@@ -198,13 +210,19 @@ def _settle_classes(
                 f"The model does not know the labels {listing(map(repr, strange))}; "
                 "those samples are scored as unlabelled."
             )
+    elif purpose != "extract" and not labels and _can_skip_training(prepared.study):
+        prepared.classes = Classes("benign", "malignant")
+        prepared.warnings.append(
+            "No sample has a label, so nothing is trained or validated. If the sheet has "
+            "diagnoses, name their column as `label` in [cohort]."
+        )
     elif purpose == "check" and not labels:
         prepared.warnings.append(
             "No sample has a label: this study can `extract` or `predict`, not `run`."
         )
-    elif purpose != "extract" and cohort.label_column:
+    elif purpose != "extract" and "label" in cohort.roles:
         try:
-            where = f"{cohort.table.path}, column {cohort.label_column!r}"
+            where = f"{cohort.table.path}, column {cohort.roles['label']!r}"
             prepared.classes = find_classes(labels, settings.positive, where)
         except InputError as error:
             problems += error.problems

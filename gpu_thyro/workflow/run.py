@@ -22,6 +22,7 @@ from gpu_thyro.workflow.extraction import extract_part, fingerprints
 from gpu_thyro.workflow.file_passes import Extracted, Fitted
 from gpu_thyro.workflow.fitting import (
     TrainingSet,
+    bootstrap,
     check_trainer,
     fit_models,
     place_fits,
@@ -34,6 +35,7 @@ from gpu_thyro.workflow.locked_settings import settings_to_lock
 from gpu_thyro.workflow.permutations import permutation_test
 from gpu_thyro.workflow.prepare import Part, Prepared, prepare
 from gpu_thyro.workflow.scoring import Scoring, finish_with_report
+from gpu_thyro.workflow.untrained import run_untrained
 
 
 def run(
@@ -56,11 +58,13 @@ def run(
     assert classes is not None
     with start_job("run", prepared, Path(out).absolute(), device, ray, workers, listener) as job:
         check_trainer(trainer, job.placement.device)
-        plan = _write_fold_plan(job)
-        sections, models = [], {}
-        for part in prepared.parts:
-            section, models[part.modality.name] = _run_modality(job, part, classes, plan, trainer)
-            sections.append(section)
+        if prepared.is_untrained:
+            results = [run_untrained(job, part, classes) for part in prepared.parts]
+        else:
+            plan = _write_fold_plan(job)
+            results = [_run_modality(job, part, classes, plan, trainer) for part in prepared.parts]
+        sections = [section for section, _ in results]
+        models = {section.name: model for section, model in results}
         save_models(job.output.draft / "model", ModelFolder(classes, models))
         return finish_with_report(job, sections)
 
@@ -120,7 +124,7 @@ def _run_modality(
     judged = predictions[predictions["label"] != ""]
     splits = [split for split in splits if len(split[1])]
     metrics = metrics_of(prepared, classes, judged, locked.threshold)
-    metrics |= side_analyses(job, training, splits)
+    metrics |= side_analyses(job, training, splits) | bootstrap(job, training, locked)
     if training.validation.paper_protocol and isinstance(modality, FollowsPaper):
         paper = _paper_protocol(job, modality, training, extracted, samples, splits)
         metrics["paper_protocol"] = paper
@@ -137,7 +141,9 @@ def _run_modality(
         threshold=locked.threshold,
         trained_on=sorted(
             fingerprint
-            for source, fingerprint in fingerprints(extracted, locked.model).items()
+            for source, fingerprint in fingerprints(
+                extracted, locked.model, prepared.cohort
+            ).items()
             if source.sample in names
         ),
     )

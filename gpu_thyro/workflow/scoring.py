@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from gpu_thyro.files import write_csv, write_json
+from gpu_thyro.modality.panels import Caution
 from gpu_thyro.modality.protocol import Results, Risk, SourceResult, pooled_risk
 from gpu_thyro.report.page import Section, write_report
 from gpu_thyro.study.labels import NO_CALL, Classes
 from gpu_thyro.workflow.file_passes import Extracted, Fitted, apply_models
 from gpu_thyro.workflow.job import Job, Outcome
-from gpu_thyro.workflow.judging import Scored, prediction_table
+from gpu_thyro.workflow.judging import Scored, called_risks, metrics_of, prediction_table
 from gpu_thyro.workflow.prepare import Part
 
 
@@ -84,12 +85,27 @@ class Scoring:
             [fitted.model for fitted in fold_models],
             metrics,
             part.reading and part.reading.detail,
+            called_risks(predictions, judged, classes),
         )
         panels = part.modality.describe(results, part.settings, folder) if sources else []
+        for caution in (own for own in panels if isinstance(own, Caution)):
+            job.warn(f"[{part.modality.name}] {caution.text}")
         job.listener.progress(1)
         return Section(
             part.modality.name, part.modality.title, metrics, predictions, judged, panels
         )
+
+
+def score_as_new(
+    job: Job, part: Part, extracted: Extracted, model: Fitted, classes: Classes, known: set[str]
+) -> Section:
+    """With one model for all. Patients in `known` trained it, so they are not judged."""
+    names = [sample.name for sample in job.prepared.cohort.samples]
+    scoring = Scoring(job, part, extracted, dict.fromkeys(names, (model,)), classes)
+    predictions = scoring.predictions(dict.fromkeys(names, "new"))
+    judged = predictions[(predictions["label"] != "") & ~predictions["patient"].isin(known)]
+    metrics = metrics_of(job.prepared, classes, judged, model.threshold)
+    return scoring.describe(predictions, judged, metrics, model, [])
 
 
 def _summary(row: Mapping[str, Any]) -> str:

@@ -87,7 +87,10 @@ class TestNames:
 
 class TestExports:
     def test_a_locale_a_cyrillic_heading_and_a_footer(self, tmp_path):
-        text = "Block Type;96\n\nWell;Sample Name;Target Name;C\u0442;\u0394C\u0442\nA1;007;U6;24,125;1\n"
+        text = (
+            "Block Type;96\n\nWell;Sample Name;Target Name;C\u0442;\u0394C\u0442\n"
+            "A1;007;U6;24,125;1\n"
+        )
         wells = read_text(tmp_path, f"{text}A2;007;U6;Undetermined;\nAnalysis Type;Singleplex\n")
         assert wells["sample"].tolist() == ["007", "007"]
         assert wells["ct"].tolist() == pytest.approx([24.125, np.nan], nan_ok=True)
@@ -121,7 +124,8 @@ class TestExports:
 
     def test_an_export_without_targets_needs_a_plate_map(self, tmp_path):
         files = {
-            "lc.txt": "Experiment: x\nInclude\tPos\tName\tCp\nTrue\tA1\tSample 1\t20\nTrue\tA2\ts001\t\n"
+            "lc.txt": "Experiment: x\nInclude\tPos\tName\tCp\n"
+            "True\tA1\tSample 1\t20\nTrue\tA2\ts001\t\n"
         }
         with pytest.raises(InputError, match="plate_map"):
             extracted(tmp_path, files)

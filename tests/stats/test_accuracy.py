@@ -49,7 +49,9 @@ def test_the_papers_validation_table_with_cancer_positive():
     risks = np.array([0.9] * 5 + [0.1] * 6 + [np.nan])
     found = diagnostic_accuracy(outcomes, risks, np.arange(12), threshold=0.5)
     names = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "auc")
-    assert [found[name]["estimate"] for name in names] == [1, 0.75, 0.6, 1, 9 / 11, 0.875]
+    assert [found[name]["estimate"] for name in names] == pytest.approx(
+        [1, 0.75, 0.6, 1, 9 / 11, 0.875], abs=1e-15
+    )
     assert (found["n"], found["no_calls"]) == (11, 1)
 
 

@@ -18,7 +18,7 @@ from gpu_thyro.workflow.prepare import prepare
 from tests.studies import HERE, command, computed, files_of, results_of, table
 
 # Settings that keep a modality's runs short.
-QUICK = {"cytology": "trees = 5", "maldi": "gammas = [0.01]"}
+QUICK = {"cytology": "trees = 5", "maldi": "gammas = [0.01]", "clinical": "bootstraps = 20"}
 each_modality = pytest.mark.parametrize("name", MODALITIES)
 
 
@@ -166,7 +166,9 @@ def test_cuda_gives_the_cpus_risks(out, study, tmp_path, gpu):
         assert risks(new, name).equals(risks(out, name)[9:])
 
 
-@each_modality
+@pytest.mark.parametrize(
+    "name", [own for own in MODALITIES if hasattr(MODALITIES[own], "self_test")]
+)
 def test_its_self_test_passes(name, gpu):
     assert MODALITIES[name].self_test(Device("cpu", 1)) < 1e-5
     assert MODALITIES[name].self_test(Device("cuda", 1)) == 0
@@ -177,6 +179,6 @@ def test_a_modality_without_its_cuda_library_runs_on_the_cpu(
 ):
     monkeypatch.setattr("gpu_thyro.workflow.job.find_spec", lambda name: None)
     edit_sheet(study, lambda sheet: sheet[:1])
-    assert "runs on the CPU" in gpu_thyro.extract(study, tmp_path / "out", ray="off").warnings[0]
+    assert "runs on the CPU" in gpu_thyro.extract(study, tmp_path / "out", ray="off").warnings[-1]
     with pytest.raises(gpu_thyro.InputError, match="needs cupy"):
         gpu_thyro.extract(study, tmp_path / "out", device="cuda", ray="off")

@@ -46,7 +46,7 @@ def test_the_output_folder(finished, rows):
     assert files_of(finished).keys() == on_top | {f"maldi/{name}" for name in in_maldi}
 
     scored = predictions(finished)
-    assert list(scored) == ["patient", "set", "label", "probability", "call", "reason"]
+    assert list(scored) == ["patient", "set", "label", "probability", "call", "reason", "threshold"]
     assert scored["set"].tolist() == ["cv"] * 10 + ["validation"] * 4
     assert scored["call"].tolist() == scored["label"].tolist()
     metrics = json.loads((finished / "maldi/metrics.json").read_text())

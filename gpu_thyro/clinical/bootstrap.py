@@ -1,0 +1,161 @@
+"""rms's validate and calibrate: how much a model flatters itself, by resampling patients.
+
+A resample is a row of `copies`, saying how often each sample was drawn, so a batch of them is
+fitted as one weighted problem. As in rms, the coding and the penalty are not chosen again.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from gpu_thyro.clinical.analysis import VARIANTS, analyse
+from gpu_thyro.clinical.coding import Values
+from gpu_thyro.clinical.lowess import lowess
+from gpu_thyro.clinical.model import ClinicalModel
+from gpu_thyro.clinical.regression import Regression, nagelkerke, null_deviance
+from gpu_thyro.clinical.selection import eliminate
+from gpu_thyro.clinical.settings import ClinicalSettings
+from gpu_thyro.modality.protocol import Arrays, Labelled
+from gpu_thyro.stats.logistic import fit_logistics
+from gpu_thyro.stats.roc import weighted_aucs
+
+INDEXES = ("auc", "r2", "intercept", "slope", "brier")
+_PER_TASK = 100
+_CURVE_TASKS, _CURVE_POINTS = 2, 50
+_NUMBERS_PER_BATCH = 1_500_000
+
+
+def task_count(settings: ClinicalSettings) -> int:
+    return -(-settings.bootstraps // _PER_TASK)
+
+
+def resample(
+    settings: ClinicalSettings, training: Labelled, locked: ClinicalModel, number: int, seed: int
+) -> Arrays:
+    full = analyse(Values.of(training.records), training.outcomes, locked.penalty).full
+    names, owner = np.unique(training.patients, return_inverse=True)
+    count = min(_PER_TASK, settings.bootstraps - number * _PER_TASK)
+    even = np.full(len(names), 1 / len(names))
+    copies = np.random.default_rng((seed, number)).multinomial(len(names), even, count)[:, owner]
+    return optimism(full, copies, with_curves=number < _CURVE_TASKS)
+
+
+def optimism(full: Regression, copies: np.ndarray, *, with_curves: bool = False) -> Arrays:
+    """For each variant and resample, its figures on the resample less those on the original.
+
+    A resample that could not be fitted is a row of NaN.
+    """
+    size = max(1, _NUMBERS_PER_BATCH // full.design.x.size)
+    batches = [
+        _batch(full, copies[first : first + size], with_curves)
+        for first in range(0, len(copies), size)
+    ]
+    return {name: np.concatenate([own[name] for own in batches]) for name in batches[0]}
+
+
+def _batch(full: Regression, copies: np.ndarray, with_curves: bool) -> dict[str, np.ndarray]:
+    design, penalty = full.design, full.penalty * full.design.unit_penalty
+    x, outcomes = design.x, design.outcomes
+    fits = fit_logistics(x, outcomes, penalty, copies, start=full.fit.coefficients)
+    is_kept, fitted = np.zeros(fits.coefficients.shape, bool), fits.is_fitted
+    covariances = np.linalg.inv(fits.information[fitted] + penalty)
+    is_kept[fitted] = eliminate(fits.coefficients[fitted], covariances, design.owners).is_kept
+    start = np.where(is_kept, fits.coefficients, 0)
+    refits = fit_logistics(x, outcomes, penalty, copies, start=start, is_free=is_kept)
+
+    results: dict[str, np.ndarray] = {"is_kept": is_kept}
+    for name, own in zip(VARIANTS, (fits, refits), strict=True):
+        rows = np.flatnonzero(fitted & own.is_fitted)
+        coefficients, weights = own.coefficients[rows], copies[rows]
+        # Equal rows must get equal log-odds, which a matrix product does not promise.
+        log_odds = np.einsum("bk,nk->bn", coefficients, x)
+        penalised = own.deviance[rows] + ((coefficients @ penalty) * coefficients).sum(axis=1)
+        on_resample = _own_figures(log_odds, outcomes, weights, penalised)
+        results[name] = np.full((len(copies), len(INDEXES)), np.nan)
+        results[name][rows] = on_resample - _figures_on_original(log_odds, outcomes)
+        curves = np.full((len(copies) * with_curves, _CURVE_POINTS), np.nan)
+        for row, risks in zip(rows, expit(log_odds), strict=True) if with_curves else ():
+            at, drawn = curve_points(full), np.repeat(np.arange(len(x)), copies[row])
+            curves[row] = lowess(risks[drawn], outcomes[drawn], at) - lowess(risks, outcomes, at)
+        results[f"{name}_curve"] = curves
+    return results
+
+
+def _own_figures(
+    log_odds: np.ndarray, outcomes: np.ndarray, copies: np.ndarray, penalised: np.ndarray
+) -> np.ndarray:
+    count = copies.sum(axis=1)
+    brier = (copies * (expit(log_odds) - outcomes) ** 2).sum(axis=1) / count
+    r2 = nagelkerke(penalised, copies @ outcomes, count)
+    return np.c_[weighted_aucs(outcomes, log_odds, copies), r2, 0 * r2, 1 + 0 * r2, brier]
+
+
+def _figures_on_original(log_odds: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """R2, intercept and slope come from a new, unpenalised fit to the model's log-odds."""
+    ones, events, count = np.ones(log_odds.shape), outcomes.sum(), len(outcomes)
+    lines = np.stack([ones, log_odds], axis=1).swapaxes(1, 2)
+    fits = fit_logistics(lines, outcomes, np.zeros((2, 2)), ones, start=np.array([0.0, 1.0]))
+    line = np.where(fits.is_fitted[:, None], fits.coefficients, np.nan)
+    deviances = np.where(fits.is_fitted, fits.deviance, np.nan)
+    is_empty = np.ptp(log_odds, axis=1) == 0
+    line[is_empty], deviances[is_empty] = (logit(events / count), 1), null_deviance(events, count)
+    brier = ((expit(log_odds) - outcomes) ** 2).mean(axis=1)
+    r2 = nagelkerke(deviances, events, count)
+    return np.c_[weighted_aucs(outcomes, log_odds, ones), r2, line, brier]
+
+
+def curve_points(full: Regression) -> np.ndarray:
+    """From the fifth lowest risk to the fifth highest."""
+    risks = np.sort(expit(full.log_odds))
+    trimmed = min(4, (len(risks) - 2) // 2)
+    return np.linspace(risks[trimmed], risks[-1 - trimmed], _CURVE_POINTS)
+
+
+def summarise_resamples(
+    training: Labelled, locked: ClinicalModel, parts: Sequence[Arrays]
+) -> dict[str, Any]:
+    analysis = analyse(Values.of(training.records), training.outcomes, locked.penalty)
+    drawn = {name: np.concatenate([own[name] for own in parts]) for name in parts[0]}
+    summary: dict[str, Any] = {
+        name: corrected(
+            analysis.regression(name),
+            drawn[name],
+            curve_points(analysis.full),
+            drawn[f"{name}_curve"],
+        )
+        for name in VARIANTS
+    }
+    owners, is_kept = analysis.full.design.owners, drawn["is_kept"]
+    is_kept = is_kept[is_kept[:, 0]]
+    shares = is_kept.sum(axis=0) / max(len(is_kept), 1)
+    names = analysis.coding.predictors[owners[1:]].tolist()
+    summary["share_kept"] = dict(zip(names, shares[1:].tolist(), strict=True))
+    return {"bootstrap": {"resamples": len(drawn["full"]), **summary}}
+
+
+def corrected(
+    regression: Regression, optimisms: np.ndarray, at: np.ndarray, curves: np.ndarray
+) -> dict[str, Any]:
+    outcomes = regression.design.outcomes
+    log_odds = np.einsum("k,nk->n", regression.fit.coefficients, regression.design.x)[None]
+    apparent = _own_figures(log_odds, outcomes, np.ones(log_odds.shape), np.zeros(1))[0]
+    apparent[INDEXES.index("r2")] = regression.r2
+    curve = lowess(expit(log_odds[0]), outcomes, at)
+    return {
+        "failed": int(np.isnan(optimisms[:, 0]).sum()),
+        "apparent": dict(zip(INDEXES, apparent.tolist(), strict=True)),
+        "corrected": dict(zip(INDEXES, (apparent - _means(optimisms)).tolist(), strict=True)),
+        "curve": {
+            "predicted": at.tolist(),
+            "apparent": curve.tolist(),
+            "corrected": (curve - _means(curves)).tolist(),
+        },
+    }
+
+
+def _means(rows: np.ndarray) -> np.ndarray:
+    """Of each column's defined values; NaN where it has none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(rows, axis=0) / (~np.isnan(rows)).sum(axis=0)

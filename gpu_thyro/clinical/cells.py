@@ -1,0 +1,115 @@
+"""What a column of the sheet holds, numbers or levels, and each cell's value."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpu_thyro.errors import InputError, counted, listing
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.columns import cells_by_sample
+from gpu_thyro.study.levels import is_bethesda, level_key, yes_or_no
+from gpu_thyro.study.numbers import decimal_marks, to_number
+
+NUMBER, LEVELS, BETHESDA = "number", "levels", "bethesda"
+
+# A few numbers among words are codes, as in 0, 1, 2, 3+. More are measurements with a slip.
+_MOST_CODES = 5
+_LARGEST = 1e100
+_QUANTITY = re.compile(
+    r"([<>≤≥]=?)?\s*([-+\N{MINUS SIGN}]?[\d.,][\d.,\s']*(?:e[-+]?\d+)?)\s*((?:[^\W\d]|%)[^\d\s]*)?",
+    re.IGNORECASE,
+)
+
+
+class _Quantity(NamedTuple):
+    bound: str
+    digits: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    unit: str
+    """As written in the cells, if it is."""
+    numbers: list[float]
+    keys: list[str]
+    """From `level_key`; empty for a number, or where the value is unknown."""
+    cells: list[str]
+
+
+def read_column(
+    cohort: Cohort, column: str, kind: str | None, warnings: list[str], *, is_final: bool = False
+) -> Column:
+    """With no `kind`, the cells decide. Levels may turn out Bethesda's, unless `is_final`."""
+    cells = cells_by_sample(cohort, column)
+    quantities = {cell: _quantity(cell) for cell in cells if cell}
+    if not is_final and (column == cohort.bethesda_column or is_bethesda(column, cells)):
+        kind = BETHESDA
+    kind = kind or (NUMBER if _holds_measurements(quantities) else LEVELS)
+    if kind != NUMBER:
+        keys = [level_key(cell, column, bethesda=kind == BETHESDA) for cell in cells]
+        return Column(column, kind, "", [math.nan] * len(cells), keys, cells)
+
+    def refuse(cell: str, reason: str) -> InputError:
+        where = cohort.table.where(cohort.samples[cells.index(cell)].rows[0], column)
+        return InputError(f"{where}: {cell!r} {reason}")
+
+    read = {cell: own for cell, own in quantities.items() if own}
+    if words := [cell for cell in quantities if cell not in read]:
+        raise refuse(
+            words[0],
+            f"is not a number ({counted(len(words), 'such value')}). Correct it, leave it blank "
+            "if it is unknown, or list the column under `categorical`.",
+        )
+    units = {own.unit.casefold(): cell for cell, own in read.items()}
+    if len(units) > 1:
+        first, second, *_ = units.values()
+        raise refuse(second, f"is not in the unit of {first!r}. Use one unit for the column.")
+    mark = _decimal_mark(cohort, column, [own.digits for own in read.values()])
+    values = {cell: to_number(own.digits, mark) for cell, own in read.items()}
+    if huge := [cell for cell, value in values.items() if abs(value or 0) > _LARGEST]:
+        raise refuse(huge[0], f"is beyond the limit of {_LARGEST:g}.")
+    if bounded := [cell for cell, own in read.items() if own.bound]:
+        warnings.append(f"[clinical] {column!r}: {listing(bounded)} read as the limit itself.")
+    numbers = [math.nan if (value := values.get(cell)) is None else value for cell in cells]
+    unit = min((own.unit for own in read.values()), default="")
+    return Column(column, NUMBER, unit, numbers, [""] * len(cells), cells)
+
+
+def _quantity(cell: str) -> _Quantity | None:
+    if not (match := _QUANTITY.fullmatch(cell)):
+        return None
+    bound, digits, unit = (part.strip() for part in match.groups(""))
+    is_number = any(to_number(digits, mark) is not None for mark in ".,")
+    return _Quantity(bound, digits, unit) if is_number else None
+
+
+def _holds_measurements(quantities: dict[str, _Quantity | None]) -> bool:
+    """0 and 1 are no and yes, so that every spelling of those gives one model."""
+    exact = [own for own in quantities.values() if own and not own.bound]
+    if len(exact) < len(quantities) or len({own.unit.casefold() for own in exact}) > 1:
+        return len(exact) > _MOST_CODES
+    return any(yes_or_no(cell) is None for cell in quantities)
+
+
+def _decimal_mark(cohort: Cohort, column: str, texts: list[str]) -> str:
+    """By the column's own numbers; or where all are like 1,234, by the rest of the sheet."""
+    marks = decimal_marks(texts)
+    if len(marks) > 1:
+        raise InputError(
+            f"{cohort.table.path}: {column!r} has both points and commas as decimal marks. Use one."
+        )
+    doubtful = [text for text in texts if to_number(text, ".") != to_number(text, ",")]
+    if not marks and doubtful:
+        marks = decimal_marks({cell for row in cohort.table.rows for cell in row.cells.values()})
+    if len(marks) == 1:
+        return marks.pop()
+    if commas := [text for text in doubtful if "," in text]:
+        raise InputError(
+            f"{cohort.table.path}: in {column!r}, the comma of {commas[0]!r} could mark decimals "
+            "or thousands. Write the column with a decimal point, and no grouping."
+        )
+    return "."

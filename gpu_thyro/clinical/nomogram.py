@@ -1,0 +1,122 @@
+"""Drawing the nomogram."""
+
+import textwrap
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import expit
+
+from gpu_thyro.clinical.points import Points
+from gpu_thyro.modality.grey_zone import GROUP_COLOURS
+from gpu_thyro.modality.panels import literal, new_figure
+from gpu_thyro.study.settings import RiskBands
+
+_WIDTH_INCHES, _FONT_POINTS = 8.6, 8.5
+# Across, a unit is one point of the nomogram. Down, it is one line of text.
+_LEFT, _RIGHT = -27, 108
+_CHARACTER_WIDTH, _LINE_INCHES = 1.12, 0.15
+_LONGEST_LABEL = 28
+
+
+def draw_nomogram(points: Points, bands: RiskBands, positive: str) -> Figure:
+    figure = new_figure(_WIDTH_INCHES, 1, fit=False)
+    axes = figure.add_axes((0, 0, 1, 1))
+    tens = {str(own): float(own) for own in range(0, 101, 10)}
+    top = _scale(axes, 0.6, "Points", tens, minor=np.arange(0, 101, 2), is_bold=True) + 0.5
+    for place in points.order:
+        top = _scale(axes, top, points.title(place), points.ticks(place))
+
+    totals = np.asarray(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, points.most or 100))
+    stretch = 100 / totals[-1]
+    ticks = {f"{own:g}": own * stretch for own in totals}
+    minor = np.linspace(0, 100, 5 * len(totals) - 4)
+    top = _scale(axes, top + 0.8, "Total points", ticks, minor=minor, is_bold=True)
+    ends = np.array([0, points.most])
+    shown = points.risk_axis()
+    risks, places = shown["risk"].to_numpy(), shown["total_points"].to_numpy()
+    if len(risks) < 2:
+        risks, places = expit(points.log_odds_at_zero + ends / points.per_log_odds), ends
+    ticks = {f"{risk:.0%}": place * stretch for risk, place in zip(risks, places, strict=True)}
+    top = _scale(axes, top, f"Risk of {positive}", ticks, ends=ends * stretch, is_bold=True)
+
+    cuts = points.total_for(np.array([bands.low_risk, bands.high_risk])).clip(*ends)
+    edges = np.r_[0, cuts, points.most] * stretch
+    _title(axes, top + 0.5, "Risk group", is_bold=False)
+    for (name, colour), left, width in zip(
+        GROUP_COLOURS.items(), edges, np.diff(edges), strict=False
+    ):
+        axes.barh(top + 0.5, width, 1.4, left, color=colour, alpha=0.4, linewidth=0)
+        if width > len(name) * _CHARACTER_WIDTH:
+            axes.text(
+                left + width / 2, top + 0.55, name, ha="center", va="center", size=_FONT_POINTS
+            )
+    axes.set(xlim=(_LEFT, _RIGHT), ylim=(top + 2, 0))
+    axes.set_axis_off()
+    figure.set_figheight((top + 2) * _LINE_INCHES)
+    return figure
+
+
+def _scale(
+    axes: Axes,
+    top: float,
+    title: str,
+    ticks: Mapping[str, float],
+    *,
+    minor: np.ndarray | None = None,
+    ends: np.ndarray | None = None,
+    is_bold: bool = False,
+) -> float:
+    """Draw one line below `top`, and say where the next may begin."""
+    labels = sorted(
+        (place, name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…")
+        for name, place in ticks.items()
+    )
+    tiers = _tiers(labels)
+    line = top + 0.6 + max(tiers, default=0) // 2 + 1
+    places = [place for place, _ in labels]
+    left, right = (places[0], places[-1]) if ends is None else ends
+    axes.hlines(line, left, right, "black", lw=0.9)
+    if minor is not None:
+        axes.vlines(minor, line, line - 0.2, "black", lw=0.4)
+    for (place, name), tier in zip(labels, tiers, strict=True):
+        side, reach = (-1, 1)[tier % 2], 0.4 + tier // 2
+        axes.plot([place] * 2, [line, line + side * reach], c="black", lw=0.7 if tier < 2 else 0.35)
+        axes.text(
+            _centre(place, name),
+            line + side * (reach + 0.5) + 0.08,
+            literal(name),
+            size=_FONT_POINTS,
+            ha="center",
+            va="center",
+            zorder=3,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 0},
+        )
+    _title(axes, line, title, is_bold=is_bold)
+    return line + 0.7 + max(((tier + 1) // 2 for tier in tiers if tier % 2), default=0)
+
+
+def _centre(place: float, name: str) -> float:
+    """Over its tick, unless that would run into the titles or off the page."""
+    half = len(name) * _CHARACTER_WIDTH / 2
+    return min(max(place, half - 3), _RIGHT - 1 - half)
+
+
+def _tiers(labels: list[tuple[float, str]]) -> list[int]:
+    """The first place with room for each label: above, below, further above, and so on."""
+    taken: dict[int, float] = {}
+    tiers = []
+    for place, name in labels:
+        centre, half = _centre(place, name), (len(name) + 0.8) * _CHARACTER_WIDTH / 2
+        tier = next(own for own in range(len(labels)) if taken.get(own, -np.inf) <= centre - half)
+        taken[tier] = centre + half
+        tiers.append(tier)
+    return tiers
+
+
+def _title(axes: Axes, line: float, title: str, *, is_bold: bool) -> None:
+    text = literal(textwrap.fill(title, 18, max_lines=2, placeholder="…"))
+    weight = "bold" if is_bold else "normal"
+    axes.text(_LEFT + 1, line, text, va="center", size=_FONT_POINTS + 0.5, weight=weight)

@@ -1,0 +1,65 @@
+"""The nomogram's steps on a data frame, for notebooks."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from gpu_thyro.clinical import tables
+from gpu_thyro.clinical.analysis import Analysis, analyse
+from gpu_thyro.clinical.cells import LEVELS, NUMBER
+from gpu_thyro.clinical.coding import Values
+from gpu_thyro.clinical.nomogram import draw_nomogram
+from gpu_thyro.clinical.points import Points
+from gpu_thyro.study.levels import level_key
+from gpu_thyro.study.settings import RiskBands
+
+Variant = Literal["full", "selected"]
+
+
+@dataclass(frozen=True)
+class Nomogram:
+    analysis: Analysis
+    values: Values
+
+    @property
+    def penalty(self) -> float:
+        return self.analysis.full.penalty
+
+    def coefficients(self) -> pd.DataFrame:
+        return tables.coefficients(self.analysis, self.values)
+
+    def points(self, model: Variant = "full") -> pd.DataFrame:
+        return Points.of(self.analysis.model(model)).table()
+
+    def figure(self, model: Variant = "full") -> Figure:
+        return draw_nomogram(Points.of(self.analysis.model(model)), RiskBands(), "malignancy")
+
+
+def fit_nomogram(
+    predictors: pd.DataFrame,
+    outcomes: ArrayLike,
+    *,
+    categorical: Collection[str] = (),
+    penalty: float | Literal["auto"] = "auto",
+) -> Nomogram:
+    """Fit the full and the selected model to outcomes of 0 and 1. Nothing is validated."""
+    if set(np.unique(outcomes)) != {0, 1}:
+        raise ValueError(f"outcomes must be 0 and 1, not {np.unique(outcomes)[:5]}.")
+    numbers = predictors.select_dtypes("number").drop(columns=list(categorical), errors="ignore")
+    names, is_number = np.array(predictors.columns, str), predictors.columns.isin(numbers.columns)
+    cells = np.where(is_number | predictors.isna(), "", predictors.astype(str).to_numpy(str))
+    keys = np.vectorize(level_key, [str])(cells, names, bethesda=False)
+    values = Values(
+        names,
+        np.where(is_number, NUMBER, LEVELS),
+        np.full(len(names), ""),
+        numbers.reindex(columns=predictors.columns).to_numpy(float, na_value=np.nan),
+        keys,
+        cells,
+    )
+    return Nomogram(analyse(values, np.asarray(outcomes, int), penalty), values)

@@ -1,0 +1,123 @@
+"""From the sheet's columns to each sample's predictors."""
+
+import numpy as np
+
+from gpu_thyro.clinical.cells import BETHESDA, LEVELS, NUMBER, Column, read_column
+from gpu_thyro.clinical.model import ClinicalModel
+from gpu_thyro.clinical.settings import ClinicalSettings
+from gpu_thyro.errors import InputError, listing
+from gpu_thyro.modality.protocol import Findings
+from gpu_thyro.modality.tabular import Reading, Surroundings
+from gpu_thyro.study import levels
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.columns import MOST_LEVELS, bethesda_by_sample
+from gpu_thyro.study.table import plain_name
+
+_LONGEST_LEVEL = 200
+_MOST_COEFFICIENTS = 300
+
+
+def read_predictors(
+    settings: ClinicalSettings, surroundings: Surroundings, findings: Findings
+) -> Reading:
+    cohort, model, problems = surroundings.cohort, surroundings.model, list[str]()
+    kinds = _kinds_of(model) if model else _kinds_asked(settings, cohort, problems)
+    columns = []
+    for place, (name, kind) in enumerate(kinds.items()):
+        try:
+            if model:
+                columns.append(_read_as_trained(cohort, model, place, findings))
+            else:
+                column = cohort.table.require(name, "`predictors` in [clinical]")
+                columns.append(read_column(cohort, column, kind, findings.warnings))
+                problems += _flaws(cohort, columns[-1], findings)
+        except InputError as error:
+            problems += error.problems
+    width = sum(max(len(set(own.keys) - {""}) - 1, 1) for own in columns)
+    if not model and width > _MOST_COEFFICIENTS:
+        problems.append(
+            f"[clinical] needs {width} coefficients; the limit is {_MOST_COEFFICIENTS}."
+        )
+    if problems:
+        raise InputError(*problems)
+
+    numbers = np.array([own.numbers for own in columns], float).T
+    keys = np.array([[key[:_LONGEST_LEVEL] for key in own.keys] for own in columns]).T
+    cells = np.array([[cell[:_LONGEST_LEVEL] for cell in own.cells] for own in columns]).T
+    has_values = (~np.isnan(numbers) | (keys != "")).any(axis=1)
+    if not has_values.any():
+        raise InputError(f"{cohort.table.path}: every cell of [clinical]'s predictors is blank.")
+    rows = {"numbers": numbers, "keys": keys, "cells": np.where(keys == "", "", cells)}
+    return Reading(
+        [sample.name for sample, has in zip(cohort.samples, has_values, strict=True) if has],
+        rows={name: own[has_values] for name, own in rows.items()},
+        common={
+            "predictors": np.array(list(kinds)),
+            "kinds": np.array([own.kind for own in columns]),
+            "units": np.array([own.unit for own in columns]),
+        },
+        detail=bethesda_by_sample(cohort, *(own.name for own in columns if own.kind == BETHESDA)),
+    )
+
+
+def _kinds_of(model: ClinicalModel) -> dict[str, str | None]:
+    return dict(zip(model.coding.predictors.tolist(), model.coding.kinds.tolist(), strict=True))
+
+
+def _kinds_asked(
+    settings: ClinicalSettings, cohort: Cohort, problems: list[str]
+) -> dict[str, str | None]:
+    if not settings.predictors:
+        raise InputError(
+            "[clinical] needs `predictors`, a list of the sheet's columns: "
+            f"{listing(map(repr, cohort.table.columns), most=30)}."
+        )
+    name_of = {plain_name(name): name for name in settings.predictors}
+    categorical = set(map(plain_name, settings.categorical))
+    problems += [
+        f"[clinical] {name!r} is under `categorical`, but not among the `predictors`."
+        for name in settings.categorical
+        if plain_name(name) not in name_of
+    ]
+    for role, column in cohort.roles.items():
+        if name := name_of.pop(plain_name(column), None):
+            problems.append(f"[clinical] {name!r} is the {role} column, so it is no predictor.")
+    return {name: LEVELS if plain in categorical else None for plain, name in name_of.items()}
+
+
+def _read_as_trained(
+    cohort: Cohort, model: ClinicalModel, place: int, findings: Findings
+) -> Column:
+    coding, count = model.coding, len(cohort.samples)
+    name, kind, unit = (str(own[place]) for own in (coding.predictors, coding.kinds, coding.units))
+    if not model.is_kept[place] and not cohort.table.find(name):
+        return Column(name, kind, unit, [np.nan] * count, [""] * count, [""] * count)
+    column = cohort.table.require(name, "the clinical model")
+    read = read_column(cohort, column, kind, findings.warnings, is_final=True)
+    if unit and read.unit and unit.casefold() != read.unit.casefold():
+        raise InputError(
+            f"{cohort.table.path}: {column!r} is in {read.unit!r}, and the model's is in {unit!r}."
+        )
+    return read
+
+
+def _flaws(cohort: Cohort, column: Column, findings: Findings) -> list[str]:
+    found = sorted(set(column.keys) - {""})
+    distinct = {number for number in column.numbers if not np.isnan(number)} or found
+    if len(distinct) < 2:
+        findings.warnings.append(
+            f"[clinical] {column.name!r} has {'one value only' if distinct else 'no values'}, "
+            "so it predicts nothing."
+        )
+    if column.kind != NUMBER and len(found) > MOST_LEVELS:
+        return [
+            f"{cohort.table.path}: {column.name!r} has {len(found)} levels, and a predictor may "
+            f"have {MOST_LEVELS}. Group them, or leave the column out."
+        ]
+    strange = [key for key in found if key not in levels.BETHESDA]
+    if column.kind == BETHESDA and strange:
+        findings.warnings.append(
+            f"[clinical] {column.name!r}: {listing(map(repr, strange))} is no Bethesda category "
+            "that gpu_thyro knows, so it is a level of its own."
+        )
+    return []

@@ -1,0 +1,62 @@
+"""Backward selection by AIC, as rms's fastbw does it, for many fits at once.
+
+Nothing is refitted. Deleting a term conditions the other estimates on its being zero, and the
+terms' Wald statistics then add up to the joint one of everything deleted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Deletions(NamedTuple):
+    is_kept: np.ndarray
+    """Fits by columns."""
+    terms: np.ndarray
+    """Fits by steps: the predictor deleted, or -1 once the search has stopped."""
+    chi_squares: np.ndarray
+
+
+def eliminate(coefficients: np.ndarray, covariances: np.ndarray, owners: np.ndarray) -> Deletions:
+    """`owners` gives each column's term, with -1 for the intercept."""
+    estimates, covariances = coefficients.copy(), covariances.copy()
+    names, sizes = np.unique(owners[owners >= 0], return_counts=True)
+    columns = [np.flatnonzero(owners == name) for name in names]
+    fits, shape = np.arange(len(estimates)), (len(estimates), len(names))
+    is_left, is_going = np.ones(shape, bool), np.ones(len(fits), bool)
+    deleted, chi_squares, residual = np.full(shape, -1), np.zeros(shape), np.zeros(len(fits))
+    for step in range(len(names)):
+        walds = np.empty(shape)
+        for size in np.unique(sizes):
+            blocks = np.array([own for own in columns if len(own) == size])
+            own = estimates[:, blocks]
+            solved = np.linalg.solve(
+                covariances[:, blocks[:, :, None], blocks[:, None, :]], own[..., None]
+            )
+            walds[:, sizes == size] = (own * solved[..., 0]).sum(axis=-1)
+        weakest = np.where(is_left, walds - 2 * sizes, np.inf).argmin(axis=1)
+        residual += walds[fits, weakest] - 2 * sizes[weakest]
+        is_going &= residual <= 0
+        if not is_going.any():
+            break
+        going, terms = fits[is_going], weakest[is_going]
+        is_left[going, terms] = False
+        deleted[going, step], chi_squares[going, step] = names[terms], walds[going, terms]
+        for offset in range(sizes[terms].max()):
+            some = sizes[terms] > offset
+            column = np.searchsorted(owners, names[terms[some]]) + offset
+            _condition_on_zero(estimates, covariances, going[some], column)
+    is_kept = np.ones(coefficients.shape, bool)
+    is_kept[:, owners >= 0] = np.repeat(is_left, sizes, axis=1)
+    return Deletions(is_kept, deleted, chi_squares)
+
+
+def _condition_on_zero(
+    estimates: np.ndarray, covariances: np.ndarray, fits: np.ndarray, columns: np.ndarray
+) -> None:
+    rows = covariances[fits, columns]
+    gains = rows / covariances[fits, columns, columns][:, None]
+    estimates[fits] -= gains * estimates[fits, columns][:, None]
+    covariances[fits] -= gains[:, :, None] * rows[:, None, :]
+    # The deleted term's block must stay solvable.
+    covariances[fits, columns, columns] = 1

@@ -1,0 +1,117 @@
+"""The tables in `clinical/`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from gpu_thyro.clinical.analysis import VARIANTS, Analysis
+from gpu_thyro.clinical.cells import NUMBER
+from gpu_thyro.clinical.coding import Coding, Values
+from gpu_thyro.clinical.model import ClinicalModel
+from gpu_thyro.stats.intervals import Z
+
+
+def features(samples: list[str], values: Values) -> pd.DataFrame:
+    coding = Coding.learn(values)
+    names = np.r_[coding.level_names, [""]][np.where(values.keys == "", -1, coding.levels(values))]
+    table = {
+        name: (values.numbers if kind == NUMBER else names)[:, place]
+        for place, (name, kind) in enumerate(zip(values.predictors, values.kinds, strict=True))
+    }
+    index = pd.Index(samples, name="sample")
+    return pd.DataFrame(table, index).reset_index(allow_duplicates=True)
+
+
+def coefficients(analysis: Analysis, values: Values) -> pd.DataFrame:
+    """A number's odds ratio is of its upper quartile against its lower, whatever its unit."""
+    coding, contrasts = analysis.coding, [("", np.nan)]
+    for place, level in coding.columns:
+        if level >= 0:
+            reference = coding.level_names[coding.levels_of(place)[0]]
+            contrasts.append((f"{coding.level_names[level]} vs {reference}", 1))
+        else:
+            quartiles = np.nanquantile(values.numbers[:, place], [0.25, 0.75])
+            lower, upper = quartiles if np.ptp(quartiles) else coding.ranges[place]
+            contrasts.append((f"{upper:.4g} vs {lower:.4g}", upper - lower))
+    every = pd.DataFrame(contrasts, columns=["contrast", "step"]).assign(
+        term=["Intercept", *coding.column_names], predictor=["", *coding.predictors[coding.owners]]
+    )
+    tables = []
+    for variant in VARIANTS:
+        regression = analysis.regression(variant)
+        own = every[np.isin(analysis.full.design.owners, regression.design.owners)]
+        estimates, errors = regression.coefficients, np.sqrt(np.diag(regression.covariance))
+        table = own[["term", "predictor", "contrast"]].assign(
+            coefficient=estimates,
+            standard_error=errors,
+            odds_ratio=np.exp(own["step"] * estimates),
+            lower=np.exp(own["step"] * (estimates - Z * errors)),
+            upper=np.exp(own["step"] * (estimates + Z * errors)),
+            p_value=2 * ndtr(-np.abs(estimates / errors)),
+        )
+        table.insert(0, "model", variant)
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def penalties(analysis: Analysis) -> pd.DataFrame:
+    rows = [
+        (own.penalty, own.degrees_of_freedom, own.corrected_aic, own is analysis.full)
+        for own in analysis.traced
+    ]
+    return pd.DataFrame(rows, columns=["penalty", "degrees_of_freedom", "corrected_aic", "chosen"])
+
+
+def selection(
+    analysis: Analysis, share_kept: Mapping[str, float], fold_models: Sequence[ClinicalModel]
+) -> pd.DataFrame:
+    """The predictors in the order of their deletion, and then those that were kept."""
+    coding, (deleted,), (chi_squares,) = analysis.coding, *analysis.deletions[1:]
+    gone = deleted[deleted >= 0]
+    order = np.r_[gone, np.setdiff1d(coding.owners, gone)]
+    padding = np.full(len(order) - len(gone), np.nan)
+    chi_square, used = np.r_[chi_squares[: len(gone)], padding], np.bincount(coding.owners)[order]
+    return pd.DataFrame(
+        {
+            "predictor": coding.predictors[order],
+            "kept": np.isnan(chi_square),
+            "degrees_of_freedom": used,
+            "chi_square": chi_square,
+            "aic": np.cumsum(chi_square - 2 * used),
+            "share_of_resamples": [share_kept.get(own, np.nan) for own in coding.predictors[order]],
+            "share_of_folds": np.mean([own.is_kept[order] for own in fold_models], axis=0),
+        }
+    )
+
+
+def side_by_side(analysis: Analysis, metrics: Mapping[str, Any]) -> pd.DataFrame:
+    columns = {}
+    for variant in VARIANTS:
+        regression = analysis.regression(variant)
+        figures = {
+            "Predictors": f"{len(set(regression.design.owners)) - 1}",
+            "Effective degrees of freedom": f"{regression.degrees_of_freedom:.1f}",
+            "Nagelkerke R², apparent": f"{regression.r2:.3f}",
+        }
+        if drawn := metrics.get("bootstrap", {}).get(variant):
+            corrected, resamples = drawn["corrected"], metrics["bootstrap"]["resamples"]
+            figures |= {
+                "Nagelkerke R², bootstrap-corrected": f"{corrected['r2']:.3f}",
+                "AUC, apparent": f"{drawn['apparent']['auc']:.3f}",
+                "AUC, bootstrap-corrected": f"{corrected['auc']:.3f}",
+                "Calibration slope, bootstrap-corrected": f"{corrected['slope']:.2f}",
+                "Brier score, bootstrap-corrected": f"{corrected['brier']:.3f}",
+                "Resamples that failed": f"{drawn['failed']} of {resamples:,}",
+            }
+        if held := metrics["variants"].get(variant):
+            figures |= {
+                "AUC, cross-validated": f"{held['auc']['estimate']:.3f}",
+                "Calibration slope, cross-validated": f"{held['slope']['estimate']:.2f}",
+                "Brier score, cross-validated": f"{held['brier']['estimate']:.3f}",
+            }
+        columns[variant.capitalize()] = figures
+    table = pd.DataFrame(columns).replace("nan", "undefined")
+    return table.rename_axis("Measure").reset_index()

@@ -1,0 +1,53 @@
+"""Each predictor on its own against the diagnosis: the paper's Tables 1 to 3."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import fisher_exact, mannwhitneyu
+
+from gpu_thyro.clinical.cells import NUMBER
+from gpu_thyro.clinical.coding import Coding, Values
+
+
+def univariate_table(coding: Coding, values: Values, outcomes: np.ndarray) -> pd.DataFrame:
+    """On the known values. A level is set against all its predictor's other levels."""
+    rows: list[tuple] = []
+    for place, name in enumerate(coding.predictors.tolist()):
+        known = ~values.is_unknown[:, place]
+        missing, classes = int((~known).sum()), [known & (outcomes == own) for own in (0, 1)]
+        if not all(own.any() for own in classes):
+            rows.append((name, "", "", "", "", np.nan, missing))
+        elif coding.kinds[place] == NUMBER:
+            sides = [values.numbers[own, place] for own in classes]
+            test = "Mann-Whitney", mannwhitneyu(*sides).pvalue
+            rows.append((name, "median (IQR)", *map(_quartiles, sides), *test, missing))
+        else:
+            for level in coding.levels_of(place):
+                has = values.keys[:, place] == coding.level_keys[level]
+                counts = [((has & own).sum(), (~has & own).sum()) for own in classes]
+                shown = (f"{some} ({some / (some + rest):.0%})" for some, rest in counts)
+                test = "Fisher", fisher_exact(counts).pvalue
+                rows.append((name, str(coding.level_names[level]), *shown, *test, missing))
+    columns = ["predictor", "level", "negative", "positive", "test", "p_value", "missing"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _quartiles(numbers: np.ndarray) -> str:
+    return "{:.4g} ({:.4g} to {:.4g})".format(*np.quantile(numbers, [0.5, 0.25, 0.75]))
+
+
+def separations(coding: Coding, values: Values, outcomes: np.ndarray) -> list[str]:
+    """The levels and ranges found in one class alone, whose plain odds ratio is infinite."""
+    found = []
+    for place in np.unique(coding.owners):
+        name = coding.predictors[place]
+        for level in coding.levels_of(place):
+            own = outcomes[values.keys[:, place] == coding.level_keys[level]]
+            if own.min() == own.max():
+                found.append(f"{name} = {coding.level_names[level]} (n = {len(own)})")
+        numbers = values.numbers[:, place]
+        sides = [numbers[(outcomes == own) & ~np.isnan(numbers)] for own in (0, 1)]
+        if all(map(len, sides)):
+            lower, upper = sorted(sides, key=np.mean)
+            if lower.max() <= upper.min():
+                found.append(f"{name} above {lower.max():.4g}")
+    return found

@@ -1,0 +1,134 @@
+"""Low, indeterminate and high risk groups, and how far they shrink cytology's grey zone."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from gpu_thyro.files import write_csv
+from gpu_thyro.modality.panels import (
+    NEGATIVE_COLOUR,
+    POSITIVE_COLOUR,
+    Chart,
+    Listing,
+    Panel,
+    interval,
+    literal,
+    new_figure,
+)
+from gpu_thyro.stats.intervals import ratio_of_proportions
+from gpu_thyro.study.labels import Classes
+from gpu_thyro.study.levels import BETHESDA, INDETERMINATE
+from gpu_thyro.study.settings import RiskBands
+
+GROUP_COLOURS = {"low": "#009E73", "indeterminate": "#E6B800", "high": "#882255"}
+LOW, GREY, HIGH = GROUP_COLOURS
+
+_GROUP_OF = {"II": LOW, "III": GREY, "IV": GREY, "V": HIGH, "VI": HIGH}
+_UNLABELLED, _UNLABELLED_COLOUR = 2, "#999999"
+_BAR_WIDTH, _GAPS = 0.04, 0.22
+
+
+def risk_groups(risks: np.ndarray, bands: RiskBands) -> np.ndarray:
+    return np.where(risks <= bands.low_risk, LOW, np.where(risks > bands.high_risk, HIGH, GREY))
+
+
+def group_table(risks: pd.DataFrame, bands: RiskBands) -> pd.DataFrame:
+    """A group's likelihood ratio is its share of the positives over its share of the negatives."""
+    groups, rows = risk_groups(risks["risk"].to_numpy(), bands), []
+    positive, negative = risks["outcome"] == 1, risks["outcome"] == 0
+    for name in GROUP_COLOURS:
+        own = groups == name
+        some, others = int(positive[own].sum()), int(negative[own].sum())
+        ratio = ratio_of_proportions(some, positive.sum(), others, negative.sum())
+        rows.append((name, int(own.sum()), others, some, *ratio.values()))
+    columns = ["group", "nodules", "negative", "positive", "likelihood_ratio", "lower", "upper"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def grey_zone_panels(
+    risks: pd.DataFrame,
+    bethesda: Mapping[str, str],
+    bands: RiskBands,
+    classes: Classes,
+    folder: Path,
+) -> list[Panel]:
+    """`risks` is as in `Results`."""
+    if risks.empty:
+        return []
+    table = group_table(risks, bands)
+    write_csv(folder / "risk_groups.csv", table)
+    ratios = table.rename(columns={"likelihood_ratio": "estimate"}).to_dict("records")
+    shown = table.iloc[:, :4].assign(ratio=list(map(interval, ratios)))
+    shown.columns = ["Group", "Nodules", classes.negative, classes.positive, "Likelihood ratio"]
+    caption = (
+        f"Low is a risk of {100 * bands.low_risk:g}% or less, and high is above "
+        f"{100 * bands.high_risk:g}%. Labelled nodules count only with risks from models that "
+        "never saw their patient."
+    )
+    panels: list[Panel] = [Listing("Risk groups", caption, shown)]
+    flows = risks.assign(
+        bethesda=risks.index.map(bethesda),
+        group=risk_groups(risks["risk"].to_numpy(), bands),
+        outcome=risks["outcome"].fillna(_UNLABELLED).astype(int),
+    ).dropna(subset="bethesda")
+    if len(flows):
+        before, after = flows["bethesda"].isin(INDETERMINATE), flows["group"] == GREY
+        caption = (
+            f"Of {len(flows):,} nodules, cytology leaves {before.sum():,} indeterminate (Bethesda "
+            f"III or IV) and the model leaves {after.sum():,}: {(before & ~after).sum():,} leave "
+            f"the grey zone, and {(after & ~before).sum():,} enter it."
+        )
+        figure = _alluvial(flows, classes)
+        panels.append(Chart("alluvial", "The grey zone", caption, figure, formats=("pdf", "svg")))
+    return panels
+
+
+def _alluvial(flows: pd.DataFrame, classes: Classes) -> Figure:
+    figure = new_figure(7.5, 4.8)
+    axes = figure.subplots()
+    ordered = flows.assign(
+        bethesda=pd.Categorical(flows["bethesda"], BETHESDA),
+        group=pd.Categorical(flows["group"], list(GROUP_COLOURS)),
+    )
+    keys = ["bethesda", "group", "outcome"]
+    ribbons = ordered.groupby(keys, observed=True).size().rename("size").reset_index()
+    starts = _column(axes, ribbons, "bethesda", "Cytology (Bethesda)", side=0)
+    ends = _column(axes, ribbons, "group", "Risk group", side=1)
+    across = np.linspace(0, 1, 60)
+    easing = across**2 * (3 - 2 * across)
+    colours = NEGATIVE_COLOUR, POSITIVE_COLOUR, _UNLABELLED_COLOUR
+    for row, ribbon in ribbons.sort_values("size", ascending=False, kind="stable").iterrows():
+        top, colour = starts[row] + (ends[row] - starts[row]) * easing, colours[ribbon["outcome"]]
+        axes.fill_between(across, top, top + ribbon["size"], color=colour, alpha=0.5, linewidth=0)
+    names = classes.negative, classes.positive, "no diagnosis"
+    key = [
+        Patch(color=colours[own], alpha=0.5, linewidth=0, label=f" {literal(names[own])}")
+        for own in sorted(set(flows["outcome"]))
+    ]
+    figure.legend(handles=key, loc="outside lower center", ncols=3, frameon=False)
+    axes.set(xlim=(-0.3, 1.36), ylim=(len(flows) * (1.02 + _GAPS), -0.09 * len(flows)))
+    axes.set_axis_off()
+    return figure
+
+
+def _column(axes: Axes, ribbons: pd.DataFrame, key: str, title: str, side: int) -> pd.Series:
+    """Draw one side's bars, and say where each ribbon's upper edge meets them."""
+    total, ordered = ribbons["size"].sum(), ribbons.sort_values(key, kind="stable")
+    bars = ordered.groupby(key, observed=True)
+    gap = _GAPS * total / max(bars.ngroups - 1, 1)
+    tops = ordered["size"].cumsum() - ordered["size"] + gap * bars.ngroup()
+    outward = 2 * side - 1
+    for name, own in bars:
+        top, size = tops[own.index[0]], own["size"].sum()
+        colour = GROUP_COLOURS.get(_GROUP_OF.get(name, name), _UNLABELLED_COLOUR)
+        axes.bar(side + outward * _BAR_WIDTH / 2, size, _BAR_WIDTH, top, color=colour)
+        label = f"{name.capitalize() if side else name} ({size:,})"
+        align = "left" if side else "right"
+        axes.text(side + outward * 1.4 * _BAR_WIDTH, top + size / 2, label, ha=align, va="center")
+    axes.text(side + outward * _BAR_WIDTH, -0.04 * total, title, ha="center", weight="bold")
+    return tops

@@ -1,0 +1,90 @@
+"""Which columns of the sheet hold what, and what their codes mean."""
+
+from dataclasses import dataclass
+
+from gpu_thyro.errors import InputError, listing, suggestion
+from gpu_thyro.study.labels import plain_label
+from gpu_thyro.study.levels import is_unknown, yes_or_no
+from gpu_thyro.study.table import Table, plain_name
+from gpu_thyro.ultrasound.settings import UltrasoundSettings
+from gpu_thyro.ultrasound.vocabulary import CATEGORIES, TERMS, in_words
+from gpu_thyro.ultrasound.wording import Statement, term_named
+
+HEADINGS = {name: own.headings for name, own in CATEGORIES.items()} | {
+    "age": ["age", "age_years", "age_(years)"],
+    "sex": ["sex", "gender"],
+    "size_cm": ["size_cm", "size_(cm)", "size_mm", "size_(mm)"],
+}
+_ROLE_OF = {heading: role for role, headings in HEADINGS.items() for heading in headings}
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: dict[str, list[str]]
+    """For each category, and for age, sex and size."""
+    codes: dict[str, dict[str, tuple[str, ...]]]
+    """By column and code, as written in the study."""
+
+    def one(self, role: str) -> str | None:
+        return next(iter(self.columns[role]), None)
+
+
+def find_layout(settings: UltrasoundSettings, table: Table, lacking: list[str] | None) -> Layout:
+    """A column that the settings name and the sheet lacks is refused, or added to `lacking`."""
+    problems, named = list[str](), dict[str, list[str]]()
+
+    def require(names: tuple[str, ...], asked_by: str) -> list[str]:
+        try:
+            return [table.require(name, asked_by) for name in names]
+        except InputError as error:
+            (problems if lacking is None else lacking).extend(error.problems)
+            return []
+
+    for key, names in settings.columns.items():
+        if role := _ROLE_OF.get(plain_name(key)):
+            named[role] = require(names, f"`{key}` in [ultrasound.columns]")
+        else:
+            problems.append(
+                f"[ultrasound.columns]: unknown key {key!r}. {suggestion(key, HEADINGS)}"
+            )
+    taken = {column for columns in named.values() for column in columns}
+    columns = {
+        role: [own for name in headings if (own := table.find(name)) and own not in taken]
+        for role, headings in HEADINGS.items()
+    } | {role: own for role, own in named.items() if own or lacking is None}
+    codes: dict[str, dict[str, tuple[str, ...]]] = {}
+    for name, meanings in settings.codes.items():
+        by_role = columns.get(_ROLE_OF.get(plain_name(name), ""), [])
+        found = (
+            by_role if by_role and not table.find(name) else require((name,), "[ultrasound.codes]")
+        )
+        codes |= {own: {plain_label(code): to for code, to in meanings.items()} for own in found}
+    if problems:
+        raise InputError(*problems)
+    return Layout(columns, codes)
+
+
+def coded_statements(
+    column: str, codes: dict[str, tuple[str, ...]], category: str | None
+) -> tuple[dict[str, Statement], Statement]:
+    """For each code, and for any other: its terms are present, and the column's others absent."""
+    terms_of = {}
+    for code, names in codes.items():
+        meant = [name for name in names if not is_unknown(name) and yes_or_no(name) is not False]
+        terms = [term_named(name, category) for name in meant]
+        if None in terms:
+            name = meant[terms.index(None)]
+            raise InputError(
+                f"[ultrasound.codes] {column}: {name!r} names no single term. "
+                + suggestion(name, map(in_words, TERMS))
+            )
+        terms_of[code] = set(filter(None, terms))
+    if not (every := set[str]().union(*terms_of.values())):
+        raise InputError(f"[ultrasound.codes] {column}: none of {listing(codes)} gives a term.")
+    by_code = {
+        code: Statement()
+        if all(map(is_unknown, codes[code]))
+        else Statement(present=terms, passed_over=every - terms)
+        for code, terms in terms_of.items()
+    }
+    return by_code, Statement(passed_over=every)

@@ -1,0 +1,159 @@
+"""The network's tables: pooled from studies, given by an expert, or learned from a cohort."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit, logit
+
+from gpu_thyro.errors import InputError, suggestion
+from gpu_thyro.stats.logistic import fit_logistic
+from gpu_thyro.study.numbers import small_number, to_number
+from gpu_thyro.study.table import Row, Table, is_missing, plain_name, read_table
+from gpu_thyro.ultrasound.vocabulary import TERMS, in_words
+from gpu_thyro.ultrasound.wording import term_named
+
+LITERATURE = Path(__file__).with_name("convenience_sample.csv")
+YOUNG_UP_TO_YEARS = 45
+
+_CLASSES = ("benign", "malignant")
+_PRIOR_GROUPS = {"age": ("age>45", "age<=45"), "sex": ("female", "male")}
+_COLUMNS = (
+    *("term", "study", "sensitivity", "specificity", "risk"),
+    *(own for side in _CLASSES for own in (f"{side}_with", f"{side}_total", f"p_given_{side}")),
+)
+# A prior of standard deviation 0.5 on the log odds ratios of age and sex.
+_PRIOR_PENALTY = 4.0
+
+
+@dataclass(frozen=True)
+class Rates:
+    terms: np.ndarray
+    """By term of the vocabulary and class, the chance that it is present; NaN if not known."""
+    risks: np.ndarray
+    """Before any finding, by whether the patient is young, and whether male."""
+    shares: np.ndarray
+    """Of young patients, and of male ones."""
+
+
+def learn_rates(findings: np.ndarray, traits: np.ndarray, outcomes: np.ndarray) -> Rates:
+    """`traits` says who is young, and who male. Anything unobserved is NaN."""
+    by_class = np.eye(2)[outcomes]
+    present, seen = (findings == 1).T @ by_class, ~np.isnan(findings).T @ by_class
+    # Of the one imagined nodule that shows a term, half shows any one of its cases.
+    imagined = np.array([[0.5 if term.within else 1.0] for term in TERMS.values()])
+    rates = (present + imagined) / (seen + 2)
+    # Where a term was never seen both ways, or in both classes, smoothing alone would speak.
+    informs = seen.all(axis=1) & (present.sum(axis=1) > 0) & ((seen - present).sum(axis=1) > 0)
+    rates[~informs] = np.nan
+
+    shares = (np.nansum(traits, axis=0) + 1) / ((~np.isnan(traits)).sum(axis=0) + 2)
+    x = np.c_[np.ones(len(traits)), np.nan_to_num(traits - shares)]
+    fit = fit_logistic(x, outcomes, np.diag([0, _PRIOR_PENALTY, _PRIOR_PENALTY]))
+    assert fit is not None
+    young, male = (np.array([0, 1]) - shares[:, None]) * fit.coefficients[1:, None]
+    return Rates(rates, expit(fit.coefficients[0] + young[:, None] + male), shares)
+
+
+def read_rates(path: Path) -> Rates:
+    """Rows for one term are averaged, each weighted by its study's number of nodules."""
+    table = read_table(path, _COLUMNS)
+    term_column = table.require("term", "the ultrasound tables")
+    rows_of, priors, problems = defaultdict(list), {}, list[str]()
+    for row in table.rows:
+        name = row.cells[term_column]
+        try:
+            if plain_name(name).startswith("prior"):
+                group = "".join(name.casefold().removeprefix("prior").replace("≤", "<=").split())
+                priors[group.strip(":,_") or "all"] = _chance(table, row, "risk")
+            elif term := term_named(name):
+                rows_of[term].append((row, *_rates_of(table, row)))
+            else:
+                known = suggestion(name, map(in_words, TERMS))
+                raise InputError(f"{table.where(row, term_column)}: {name!r} is no term. {known}")
+        except InputError as error:
+            problems += error.problems
+    rates = np.full((len(TERMS), 2), np.nan)
+    for place, term in enumerate(TERMS):
+        try:
+            rates[place] = _pooled(table, rows_of[term]) if rows_of.get(term) else np.nan
+        except InputError as error:
+            problems += error.problems
+    if problems or not rows_of:
+        raise InputError(*problems or [f"{path}: no row names a term."])
+    if not priors and path != LITERATURE:
+        usual = read_rates(LITERATURE)
+        return Rates(rates, usual.risks, usual.shares)
+    return Rates(rates, *_prior(path, priors))
+
+
+def _cell(table: Table, row: Row, name: str) -> tuple[str, str]:
+    column = table.find(name)
+    text = row.cells[column] if column else ""
+    return "" if is_missing(text) else text, table.where(row, column or name)
+
+
+def _chance(table: Table, row: Row, name: str) -> float:
+    text, where = _cell(table, row, name)
+    number = small_number(text.removesuffix("%").strip())
+    chance = number / 100 if number is not None and text.endswith("%") else number
+    if text and (chance is None or not 0 <= chance <= 1):
+        raise InputError(f"{where}: {text!r} is no probability. Write 0.25, or 25%.")
+    return math.nan if chance is None else chance
+
+
+def _count(table: Table, row: Row, name: str) -> float:
+    text, where = _cell(table, row, name)
+    whole = [own for mark in ".," if (own := to_number(text, mark)) is not None and own % 1 == 0]
+    if text and (not whole or min(whole) < 0):
+        raise InputError(f"{where}: {text!r} is no count.")
+    return max(whole, default=math.nan)
+
+
+def _rates_of(table: Table, row: Row) -> tuple[list[float], list[float]]:
+    """For each class: the chance of the term, and the number of nodules."""
+    rates, totals = [], [_count(table, row, f"{side}_total") for side in _CLASSES]
+    as_a_sign = 1 - _chance(table, row, "specificity"), _chance(table, row, "sensitivity")
+    for side, total, stated in zip(_CLASSES, totals, as_a_sign, strict=True):
+        counted = _count(table, row, f"{side}_with") / (total or math.nan)
+        given = (counted, _chance(table, row, f"p_given_{side}"), stated)
+        rates.append(next((own for own in given if not math.isnan(own)), math.nan))
+        if not rates[-1] <= 1:
+            raise InputError(
+                f"{table.path}, row {row.number}: give {side}_with and a {side}_total at least as "
+                f"large; or p_given_{side}; or sensitivity and specificity."
+            )
+    return rates, totals
+
+
+def _pooled(table: Table, entries: list[tuple[Row, list[float], list[float]]]) -> np.ndarray:
+    rows, rates, totals = zip(*entries, strict=True)
+    sizes, where = np.sum(totals, axis=1), f"{table.path}, row {rows[-1].number}"
+    if len(rows) > 1 and not (sizes > 0).all():
+        raise InputError(f"{where}: to be pooled, each row for this term needs both totals.")
+    pooled = np.average(rates, axis=0, weights=sizes if len(rows) > 1 else None)
+    # One finding must never make the diagnosis certain.
+    half_a_nodule = 0.5 / (np.sum(totals, axis=0) + 1)
+    pooled = np.where(pooled == 0, half_a_nodule, np.where(pooled == 1, 1 - half_a_nodule, pooled))
+    if np.isnan(pooled).any():
+        raise InputError(f"{where}: a probability of 0 or 1 would overrule every other finding.")
+    return pooled
+
+
+def _prior(path: Path, risks: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
+    """Age and sex each multiply the overall odds. The overall risk implies their shares."""
+    allowed = ["all", *(group for pair in _PRIOR_GROUPS.values() for group in pair)]
+    if "all" not in risks or not all(own in allowed and 0 < risks[own] < 1 for own in risks):
+        raise InputError(
+            f"{path}: a row for the prior needs a `risk` between 0 and 1. Give one for 'prior', "
+            "and any of 'prior male', 'prior female', 'prior age <=45' and 'prior age >45'."
+        )
+    overall = risks["all"]
+    pairs = np.array([[risks.get(own, overall) for own in pair] for pair in _PRIOR_GROUPS.values()])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        shares = (overall - pairs[:, 0]) / (pairs[:, 1] - pairs[:, 0])
+    young, male = logit(pairs) - logit(overall)
+    is_implied = (shares > 0) & (shares < 1)
+    return expit(logit(overall) + young[:, None] + male), np.where(is_implied, shares, 0.5)

@@ -1,0 +1,117 @@
+"""The tables in `ultrasound/`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from gpu_thyro.modality.protocol import SourceResult
+from gpu_thyro.stats.diagnostics import count_calls
+from gpu_thyro.stats.roc import auc, paired_auc_test
+from gpu_thyro.ultrasound.model import Observations, UltrasoundModel
+from gpu_thyro.ultrasound.network import Network
+from gpu_thyro.ultrasound.reading import Detail
+from gpu_thyro.ultrasound.tirads import COLUMNS, tirads
+from gpu_thyro.ultrasound.vocabulary import TERMS
+
+THRESHOLDS = (0.01, 0.02, 0.05, *(np.arange(1, 10) / 10).tolist())
+
+
+def features(sources: Sequence[SourceResult], detail: Detail) -> pd.DataFrame:
+    """A term is 1 where present, 0 where absent, and blank where unobserved."""
+    samples = [own.source.sample for own in sources]
+    seen = Observations.of([[own.extract] for own in sources])
+    scores = [tirads(detail.statements[own], detail.sizes_cm[own]) for own in samples]
+    particulars = {
+        "sample": samples,
+        "age": [float(own.extract["age"]) for own in sources],
+        "sex": pd.Series(seen.traits[:, 1]).map({0: "female", 1: "male"}),
+        "size_cm": [detail.sizes_cm[own] for own in samples],
+    }
+    whole_numbers = dict.fromkeys(("tirads_points", "tirads_points_max"), "Int64")
+    return pd.concat(
+        [
+            pd.DataFrame(particulars),
+            pd.DataFrame(seen.findings, columns=list(TERMS)).astype("Int64"),
+            pd.DataFrame(scores, columns=COLUMNS).astype(whole_numbers),
+        ],
+        axis=1,
+    )
+
+
+def likelihood_ratios(network: Network) -> pd.DataFrame:
+    benign, malignant = network.marginals.T
+    return pd.DataFrame(
+        {
+            "term": network.terms,
+            "p_given_malignant": malignant,
+            "p_given_benign": benign,
+            "lr_present": malignant / benign,
+            "lr_absent": (1 - malignant) / (1 - benign),
+        }
+    )
+
+
+def posteriors(sources: Sequence[SourceResult], network: Network) -> pd.DataFrame:
+    seen = Observations.of([[own.extract] for own in sources])
+    return pd.DataFrame(
+        {
+            "sample": [own.source.sample for own in sources],
+            "prior": network.priors(seen.traits),
+            "log_likelihood_ratio": network.log_ratios(seen.of_terms(network)).sum(axis=1),
+            "posterior": expit(seen.log_odds(network)),
+        }
+    )
+
+
+def explanations(sources: Sequence[SourceResult], model: UltrasoundModel) -> pd.DataFrame:
+    rows = [
+        (own.source.sample, term, "present" if is_present else "absent", ratio)
+        for own in sources
+        for term, is_present, ratio in model.explain([own.extract])
+    ]
+    return pd.DataFrame(rows, columns=["sample", "term", "state", "likelihood_ratio"])
+
+
+def biopsy_trade_off(judged: pd.DataFrame, thresholds: Sequence[float]) -> pd.DataFrame:
+    """If every nodule at or above a threshold were biopsied."""
+    outcomes, rows = judged["outcome"].to_numpy(), []
+    for threshold in thresholds:
+        counts = count_calls(outcomes, judged["risk"].to_numpy() >= threshold)
+        biopsies = counts.true_positives + counts.false_positives
+        rows.append(
+            {
+                "threshold": threshold,
+                "biopsies": biopsies,
+                "cancers_found": counts.true_positives,
+                "cancers_missed": counts.false_negatives,
+                "benign_biopsied": counts.false_positives,
+                "benign_spared": counts.true_negatives,
+                "ppv": counts.true_positives / biopsies if biopsies else np.nan,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def against_readers(judged: pd.DataFrame, ratings: pd.DataFrame) -> pd.DataFrame:
+    """Each comparison is on the nodules that the reader rated."""
+    rows = []
+    for reader, rated in ratings.items():
+        both = judged.join(rated.dropna().rename("rating"), how="inner")
+        outcomes, risks, scores = (both[own].to_numpy() for own in ("outcome", "risk", "rating"))
+        test = paired_auc_test(outcomes, risks, scores, both["patient"].to_numpy(str))
+        difference = test["difference"]
+        rows.append(
+            {
+                "reader": reader,
+                "nodules": len(both),
+                "network_auc": auc(outcomes, risks),
+                "reader_auc": auc(outcomes, scores),
+                "difference": difference["estimate"],
+                "lower": difference["lower"],
+                "upper": difference["upper"],
+                "p_value": test["p_value"],
+            }
+        )
+    return pd.DataFrame(rows)

@@ -1,0 +1,51 @@
+"""The terms and categories of `vocabulary.toml`."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+
+@dataclass(frozen=True)
+class Category:
+    headings: list[str]
+    filler: list[str]
+    none: dict[str, list[str]] = field(default_factory=dict)
+    yes: str = ""
+
+
+@dataclass(frozen=True)
+class Term:
+    category: str
+    question: str
+    definition: str
+    synonyms: list[str]
+    within: str = ""
+    also_in: list[str] = field(default_factory=list)
+    is_vague: bool = False
+    tirads: int | None = None
+
+
+_FILE = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
+
+CATEGORIES = {name: Category(**own) for name, own in _FILE["category"].items()}
+TERMS = {name: Term(**{"question": own["category"]} | own) for name, own in _FILE["term"].items()}
+"""A wider term comes before its cases."""
+SINGLE_ANSWER: list[str] = _FILE["single_answer"]
+
+
+def in_words(term: str) -> str:
+    return term.replace("ill_", "ill-").replace("_", " ")
+
+
+def terms_read_in(category: str) -> list[str]:
+    return [name for name, own in TERMS.items() if category in (own.category, *own.also_in)]
+
+
+def with_wider(terms: Iterable[str]) -> set[str]:
+    return {own for term in terms for own in (term, TERMS[term].within) if own}
+
+
+def with_cases(terms: Iterable[str]) -> set[str]:
+    terms = set(terms)
+    return terms | {name for name, own in TERMS.items() if own.within in terms}

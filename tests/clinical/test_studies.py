@@ -1,0 +1,176 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+from sklearn.metrics import log_loss
+
+import gpu_thyro
+from gpu_thyro.clinical import ClinicalSettings, fit_nomogram
+from gpu_thyro.clinical.estimator import ClinicalClassifier
+from gpu_thyro.clinical.points import Points
+from gpu_thyro.workflow.prepare import prepare
+from tests.studies import HERE, table
+from tests.tables import clinical_sheet, cohort_of, predict_sheet, run_sheet, write_sheet
+
+CLINICAL = '[clinical]\npredictors = ["age", "tsh", "bethesda", "hoarse", "size"]\nbootstraps = 20'
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    sheet = clinical_sheet().replace({"size": {">4 cm": "</script> $x$ >4"}})
+    return run_sheet(tmp_path_factory.mktemp("clinical"), sheet, CLINICAL + '\nmodel = "full"')
+
+
+def reading_of(folder, sheet, tables=CLINICAL, **options):
+    return prepare(write_sheet(folder, sheet, tables, **options), "check").parts[0].reading
+
+
+def test_without_a_penalty_it_is_plain_logistic_regression():
+    sheet = clinical_sheet(200).dropna()
+    x, outcomes = sheet[["age", "tsh"]], (sheet["label"] == "malignant").astype(int)
+    ours, theirs = (
+        fit_nomogram(x, outcomes, penalty=0),
+        sm.Logit(outcomes, sm.add_constant(x)).fit(),
+    )
+    np.testing.assert_allclose(ours.analysis.full.coefficients, theirs.params, 1e-8)
+    np.testing.assert_allclose(ours.analysis.full.covariance, theirs.cov_params(), 1e-7)
+
+
+@settings(max_examples=15)
+@given(st.integers(-12, 12), st.integers(0, 10**6), st.permutations("abc"))
+def test_neither_units_nor_the_reference_level_change_a_risk(power, shift, names):
+    sheet = clinical_sheet()
+    x, outcomes = sheet[["age", "tsh", "size"]], sheet["label"] == "malignant"
+    renamed = x["size"].map(dict(zip(x["size"].unique(), names, strict=True)))
+    other = x.assign(tsh=x["tsh"] * 10.0**power, age=shift - x["age"], size=renamed)
+    fits = [fit_nomogram(own, outcomes) for own in (x, other)]
+    for variant in ("full", "selected"):
+        np.testing.assert_allclose(*(own.analysis.model(variant).risks(own.values) for own in fits))
+
+
+def test_points_add_up_to_the_risk_and_the_widest_predictor_spans_100():
+    sheet = clinical_sheet()
+    fitted = fit_nomogram(sheet.drop(columns=["sample", "label"]), sheet["label"] == "malignant")
+    points = Points.of(fitted.analysis.model("full"))
+    each = points.of_samples(fitted.values)
+    np.testing.assert_allclose(each.sum(1), points.total_for(points.model.risks(fitted.values)))
+    np.testing.assert_allclose([*each.min(0), each.max()], [0] * 5 + [100], atol=1e-9)
+
+
+def test_spellings_give_the_clean_sheets_values(tmp_path):
+    sheet, rng = clinical_sheet(), np.random.default_rng(0)
+    spellings = {
+        "II": ["2", "Benign", "Bethesda II"],
+        "III": ["3", "AUS/FLUS", "iii (AUS)"],
+        "IV": ["4.0", "FN/SFN", "Category IV"],
+        "V": ["5", "suspicious for malignancy"],
+        "yes": ["Y", "TRUE", "1", "present"],
+        "no": ["n", "False", "0", "-"],
+        "<=1 cm": ["≤1 cm", "<= 1 CM"],
+    }
+    messy = sheet.map(lambda cell: rng.choice(spellings[cell]) if cell in spellings else cell)
+    clean = reading_of(tmp_path / "a", sheet)
+    other = reading_of(tmp_path / "b", messy, sep=";", decimal=",", na_rep="n/a")
+    np.testing.assert_array_equal(clean.rows["numbers"], other.rows["numbers"])
+    np.testing.assert_array_equal(clean.rows["keys"], other.rows["keys"])
+    assert list(other.common["kinds"]) == ["number", "number", "bethesda", "levels", "levels"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [("4O", "row 5, column 'age': '4O' is not in the unit"), ("old", "'old' is not a number")],
+)
+def test_a_slip_among_numbers_is_named_and_never_makes_levels(tmp_path, cell, message):
+    sheet = clinical_sheet().astype({"age": str})
+    sheet.loc[3, "age"] = cell
+    with pytest.raises(gpu_thyro.InputError, match=message):
+        reading_of(tmp_path, sheet)
+
+
+def test_units_and_detection_limits_in_cells(tmp_path):
+    sheet = clinical_sheet().assign(age=lambda own: own["age"].astype(str) + " y")
+    sheet["tsh"] = sheet["tsh"].astype(object).mask(sheet.index == 1, "<0.01")
+    reading = reading_of(tmp_path, sheet)
+    assert (reading.common["units"][0], reading.rows["numbers"][1, 1]) == ("y", 0.01)
+
+
+def test_the_label_is_no_predictor(tmp_path):
+    with pytest.raises(gpu_thyro.InputError, match="'Label' is the label column"):
+        reading_of(tmp_path, clinical_sheet(), '[clinical]\npredictors = ["age", "Label"]')
+
+
+def test_no_row_is_dropped_and_missing_values_are_counted(trained):
+    missing = clinical_sheet()["tsh"].isna()
+    scored = table(trained.out / "clinical/predictions.csv")
+    assert scored["probability"].notna().sum() == len(missing)
+    assert list(scored["reason"].fillna("").str.contains("imputed: tsh")) == list(missing)
+    assert pd.read_csv(trained.out / "clinical/qc.csv")["missing"].sum() == missing.sum() > 0
+
+
+def test_an_unseen_level_is_a_no_call_that_names_it(trained, tmp_path):
+    new = clinical_sheet(3).assign(bethesda=["III", "malignant", None], size="1-4 cm", label="")
+    scored = predict_sheet(trained, tmp_path, new, "[clinical]", "clinical")
+    assert list(scored["call"] == "no-call") == [False, True, False]
+    assert scored["reason"].iloc[1] == "not seen in training: bethesda = 'malignant'"
+
+
+def test_separation_is_named_and_needs_a_penalty(tmp_path):
+    sheet = clinical_sheet()
+    sheet.loc[(sheet["bethesda"] == "V") & (sheet["label"] == "benign"), "bethesda"] = "IV"
+    assert "only one class has bethesda = V" in " ".join(
+        run_sheet(tmp_path, sheet, CLINICAL).warnings
+    )
+    with pytest.raises(gpu_thyro.InputError, match=r"only one class has bethesda = V"):
+        run_sheet(tmp_path, sheet, CLINICAL + "\npenalty = 0")
+
+
+def test_the_variant_that_wins_inner_validation_is_locked(tmp_path):
+    rng, sheet, winners = np.random.default_rng(0), cohort_of(100), set()
+    outcomes, patients = np.arange(100) % 2, sheet["sample"].to_numpy(str)
+    for effects in [[1.2] + [0] * 11, [0.45] * 12] * 3:
+        x = pd.DataFrame(rng.normal(np.outer(outcomes, effects))).add_prefix("x")
+        study = f"[clinical]\npredictors = {json.dumps(list(x))}"
+        reading = reading_of(tmp_path, sheet.join(x), study)
+        records = [
+            [{**reading.common, **{name: own[row] for name, own in reading.rows.items()}}]
+            for row in range(100)
+        ]
+        fits = {
+            name: ClinicalClassifier(ClinicalSettings(model=name)).fit(records, outcomes, patients)
+            for name in ("full", "selected", "auto")
+        }
+        best = min(("full", "selected"), key=lambda own: log_loss(outcomes, fits[own].inner_risks_))
+        assert fits["auto"].model_.variant == best
+        winners.add(best)
+    assert winners == {"full", "selected"}
+
+
+def test_the_calculator_gives_predicts_risks(trained, tmp_path, page):
+    new = clinical_sheet(6, seed=1).replace({"size": {">4 cm": "</script> $x$ >4"}})
+    new.loc[0, ["age", "bethesda"]] = 120, None
+    new.loc[1, "tsh"] = np.nan
+    expected = predict_sheet(trained, tmp_path, new.assign(label=""), "[clinical]", "clinical")
+    page.goto(shutil.copy(trained.out / "clinical/calculator.html", tmp_path / "c.html").as_uri())
+    for (_, row), risk in zip(new.iterrows(), expected["probability"], strict=True):
+        page.get_by_text("Clear").click()
+        for name, value in row.drop(["sample", "label"]).dropna().items():
+            field = page.get_by_label(name, exact=True)
+            field.select_option(label=value) if isinstance(value, str) else field.fill(str(value))
+        found = float(page.locator("#risk").get_attribute("data-probability"))
+        assert found == pytest.approx(risk, abs=1e-12)
+    page.get_by_label("age").fill("forty")
+    expect(page.locator("#summary")).to_have_text("Correct the marked value.")
+
+
+@pytest.mark.shared
+def test_the_xi_cohort(shared, tmp_path):
+    outcome = gpu_thyro.run(shared / "studies/clinical_xi.toml", tmp_path, **HERE)
+    held_out = outcome.metrics["clinical"]["cv"]
+    assert 0.81 <= held_out["auc"]["estimate"] < 0.88
+    assert 0.85 <= held_out["calibration"]["slope"]["estimate"] <= 1.15
