@@ -86,7 +86,7 @@ def _training_panels(
     analysis, bootstrap = analyse(values, outcomes, settings.penalty), metrics.get("bootstrap", {})
     univariate = univariate_table(analysis.coding, values, outcomes)
     coefficients = tables.coefficients(analysis, values)
-    selection = tables.selection(analysis, bootstrap.get("share_kept", {}), results.fold_models)
+    selection = tables.selection(analysis, bootstrap.get("share_kept", {}))
     write_csv(folder / "univariate.csv", univariate)
     write_csv(folder / "coefficients.csv", coefficients)
     write_csv(folder / "selection.csv", selection)
@@ -117,7 +117,7 @@ def _training_panels(
         Listing(
             "Backward selection",
             "Predictors are deleted in this order while the AIC of all deletions stays at or below "
-            "zero. The shares say how often a predictor stayed in the model.",
+            "zero. The share says how often the bootstrap kept a predictor.",
             as_headings(selection.round(2)).rename(columns={"Aic": "AIC"}),
         ),
     ]

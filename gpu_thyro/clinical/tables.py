@@ -1,6 +1,6 @@
 """The tables in `clinical/`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from scipy.special import ndtr
 from gpu_thyro.clinical.analysis import VARIANTS, Analysis
 from gpu_thyro.clinical.cells import NUMBER
 from gpu_thyro.clinical.coding import Coding, Values
-from gpu_thyro.clinical.model import ClinicalModel
 from gpu_thyro.stats.intervals import Z
 
 
@@ -65,9 +64,7 @@ def penalties(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["penalty", "degrees_of_freedom", "corrected_aic", "chosen"])
 
 
-def selection(
-    analysis: Analysis, share_kept: Mapping[str, float], fold_models: Sequence[ClinicalModel]
-) -> pd.DataFrame:
+def selection(analysis: Analysis, share_kept: Mapping[str, float]) -> pd.DataFrame:
     """The predictors in the order of their deletion, and then those that were kept."""
     coding, (deleted,), (chi_squares,) = analysis.coding, *analysis.deletions[1:]
     gone = deleted[deleted >= 0]
@@ -82,7 +79,6 @@ def selection(
             "chi_square": chi_square,
             "aic": np.cumsum(chi_square - 2 * used),
             "share_of_resamples": [share_kept.get(own, np.nan) for own in coding.predictors[order]],
-            "share_of_folds": np.mean([own.is_kept[order] for own in fold_models], axis=0),
         }
     )
 

@@ -11,12 +11,19 @@ class Recipe(Settings):
     """What is done to each spectrum. The defaults are those of the MALDIquant reference run."""
 
     spectra: Literal["auto", "profile", "centroid"] = "auto"
+    """Which kind the cubes hold, where their headers are wrong."""
     order: Literal["smooth,baseline", "baseline,smooth"] = "smooth,baseline"
+    """Which of the two steps comes first."""
     smoothing_half_window_points: int = Field(10, ge=0, le=200)
+    """Savitzky-Golay, over twice this plus one points; 0 turns it off."""
     smoothing_degree: int = Field(3, ge=0, le=10)
+    """The smoothing polynomial's degree."""
     baseline_half_window_points: int = Field(100, ge=0, le=2000)
+    """TopHat; 0 turns it off."""
     peak_half_window_points: int = Field(20, ge=1, le=2000)
+    """A peak is the maximum of this window."""
     signal_to_noise: float = Field(3.0, ge=0)
+    """A peak exceeds this many times the noise."""
 
     @model_validator(mode="after")
     def _window_holds_the_polynomial(self) -> Self:
@@ -29,26 +36,42 @@ class ExtractSettings(Recipe):
     """Everything that a cube's stored extract depends on."""
 
     level: Literal["mean", "pixel"] = "mean"
+    """Train on each cube's mean spectrum, or on single pixels."""
     pixels_per_cube: int = Field(200, ge=1, le=5000)
+    """At pixel level, the size of the sample that a cube's risk comes from."""
     tolerance_ppm: float = Field(2000.0, ge=1, le=50_000)
+    """How far a peak may lie from its bin."""
     verify_checksum: bool = True
+    """Refuse an ibd file that fails its header's checksum."""
 
 
 class MaldiSettings(ExtractSettings):
     file: Name = "file"
+    """The sheet's column of imzML paths."""
     mask: Name | None = None
+    """The sheet's column of masks; a blank cell means the whole cube."""
 
     binning: Literal["strict", "relaxed"] = "strict"
+    """Whether a bin may hold two peaks of one spectrum (relaxed)."""
     min_frequency: float = Field(0.25, ge=0, le=1)
+    """The share of spectra that must have a bin."""
     min_clear_peaks: int = Field(1, ge=0)
+    """A cube with fewer has no usable signal; 0 turns the check off."""
     pixels_per_patient: int = Field(100, ge=1, le=5000)
+    """At pixel level, the most that one patient adds to training."""
 
     pls_components: int = Field(3, ge=1, le=20)
+    """For ranking features."""
     subset_sizes: tuple[Annotated[int, Field(ge=1)], ...] = (5, 10, 20, 40)
+    """Numbers of features to try, beside all of them."""
     keep_features: int | None = Field(None, ge=1)
+    """Keep this many, whichever size scores best. The paper kept 20."""
     classifier: Literal["svm", "forest"] = "svm"
+    """A radial SVM, or a forest of 200 trees."""
     costs: tuple[Positive, ...] = Field((0.1, 1.0, 10.0, 100.0), min_length=1)
+    """The SVM's costs to try."""
     gammas: tuple[Positive, ...] = Field((0.001, 0.01, 0.11, 1.11), min_length=1)
+    """The SVM's kernel widths to try."""
 
     def for_extract(self) -> ExtractSettings:
         return ExtractSettings(**self.model_dump(include=set(ExtractSettings.model_fields)))

@@ -91,9 +91,12 @@ def name_levels(cells: list[str], column: str, *, bethesda: bool) -> dict[str, s
     for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
         if key := level_key(cell, column, bethesda=bethesda):
             names.setdefault(key, key if bethesda and key in BETHESDA else cell)
-    # Among other codes, 0 and 1 are not no and yes.
-    if names.keys() <= {"yes", "no"} or names.keys() <= _SEXES.keys():
+    # 0 and 1 may stand for any two things, and among other codes they are not no and yes.
+    is_coded = any(plain_label(name) in ("0", "1") for name in names.values())
+    if (names.keys() <= {"yes", "no"} and not is_coded) or names.keys() <= _SEXES.keys():
         return {key: key for key in sorted(names)}
+    if names.keys() <= {"yes", "no"}:
+        return {key: str(int(key == "yes")) for key in sorted(names)}
     return dict(sorted(names.items(), key=lambda level: _natural_order(level[1])))
 
 

@@ -28,18 +28,33 @@ class Settings(BaseModel):
     """One table of the study file."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
     )
 
 
 class CohortSettings(Settings):
     sheet: Name
+    """A CSV, TSV or Excel file."""
     sample: Name | None = None
+    """The column that names the nodule; by default `sample`. Without one, each row is a sample,
+    numbered from 1."""
     patient: Name | Literal[False] | None = None
+    """The column that names the patient; by default `patient`. Without one, or with `false`, each
+    sample is a patient."""
     label: Name | None = None
+    """The column of diagnoses, with two classes; by default `label`."""
     split: Name | None = None
+    """The column that says `train`, or `validation` (also `test`); by default `split`. Without one,
+    every sample trains."""
     bethesda: Name | None = None
+    """The column of cytology categories, for the grey zone; by default the one that is named for
+    cytology and holds them."""
     positive: Name | None = None
+    """The label that counts as disease. Required unless the labels are benign/malignant or 0/1."""
 
     @field_validator("positive", mode="before")
     @classmethod
@@ -49,15 +64,25 @@ class CohortSettings(Settings):
 
 class ValidationSettings(Settings):
     folds: int = Field(10, ge=2, le=1000)
+    """Outer folds; fewer when a class has fewer patients."""
     repeats: int = Field(2, ge=1, le=100)
+    """How many times the patients are dealt into folds."""
     inner_folds: int = Field(5, ge=2, le=100)
+    """Folds for selection, tuning and calibration."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds the folds, forests and shufflings."""
     permutations: int = Field(0, ge=0, le=100_000)
+    """How many label shufflings to run for a p-value."""
     paper_protocol: bool = False
+    """Also report the paper's own, optimistic, protocol."""
     threshold: Probability = 0.5
+    """A risk at or above this is called positive."""
     target_sensitivity: Probability | None = None
+    """Set each model's threshold for this sensitivity instead, from its training patients alone."""
     prevalence: Probability | None = None
+    """The prevalence at which predictive values are given; by default the cohort's own."""
     subgroups: Names = ()
+    """Columns of the sheet by which accuracy is also reported, such as Bethesda class."""
 
     @model_validator(mode="after")
     def _one_way_to_the_threshold(self) -> Self:
@@ -70,7 +95,9 @@ class RiskBands(Settings):
     """For a table whose risks are also put into three groups."""
 
     low_risk: Probability = 0.2
+    """The low risk group ends here."""
     high_risk: Probability = 0.6
+    """The high risk group is above this."""
 
     @model_validator(mode="after")
     def _low_below_high(self) -> Self:

@@ -66,7 +66,7 @@ def test_coefficients_covariance_penalty_and_r2(shared, name, ours, theirs):
 def test_the_selection_path(shared, name):
     expected, analysis, _, _ = case(shared, name)
     table, path = (
-        tables.selection(analysis, {}, [analysis.model("full")]),
+        tables.selection(analysis, {}),
         expected["fastbw"]["path"],
     )
     deleted = table[~table["kept"]]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -158,7 +159,15 @@ class TestRealData:
         np.testing.assert_allclose(found.sort_index(), pooled.sort_index(), atol=1e-6)
         scores = pd.read_csv(out / "posteriors.csv")["log_likelihood_ratio"].to_numpy()
         xi = expected["xi2022"]
-        np.testing.assert_allclose(scores[:10], xi["first_log_likelihood_ratios"], atol=1e-6)
+        # The stored ratios were computed from rates rounded to six places.
+        rates, findings = read_rates(LITERATURE), pd.read_csv(out / "features.csv")
+        for terms, ratios in (
+            (rates.terms, scores),
+            (rates.terms.round(6), xi["first_log_likelihood_ratios"]),
+        ):
+            network = Network.of(replace(rates, terms=terms))
+            sums = network.log_ratios(findings[network.terms].to_numpy(float)).sum(axis=1)
+            np.testing.assert_allclose(sums[:10], ratios[:10], atol=1e-6)
         assert auc(sheet["mal"].to_numpy(), scores) == pytest.approx(
             xi["auc_without_training"], abs=1e-6
         )

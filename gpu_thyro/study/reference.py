@@ -1,0 +1,45 @@
+"""The study file's keys in words, from the settings themselves."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+from gpu_thyro.study.settings import Settings
+
+
+class Key(NamedTuple):
+    name: str
+    default: str
+    """As TOML; empty if it has none."""
+    meaning: str
+
+
+def as_toml(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(as_toml, value))}]"
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{as_toml(key)} = {as_toml(value[key])}' for key in value)} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def keys_of(kind: type[Settings]) -> Iterator[Key]:
+    """A class's own keys come before those that it inherits."""
+    for name in dict.fromkeys(key for own in kind.__mro__ for key in _declared(own)):
+        field = kind.model_fields[name]
+        has_default = not field.is_required() and field.default_factory is None
+        default = as_toml(field.default) if has_default and field.default not in (None, ()) else ""
+        meaning = " ".join(str(field.description).split())
+        if len(choices := list(_choices(field.annotation))) > 1:
+            meaning += f" Choices: {', '.join(f'`{own}`' for own in choices)}."
+        yield Key(name, default, meaning + " Required." * field.is_required())
+
+
+def _declared(kind: type) -> list[str]:
+    return [name for name in getattr(kind, "model_fields", ()) if name in kind.__annotations__]
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    for part in get_args(annotation):
+        yield from [part] if get_origin(annotation) is Literal else _choices(part)
