@@ -19,6 +19,7 @@ from gpu_thyro.files import FileDigest
 from gpu_thyro.maldi import Recipe, pixel_peaks, read_imzml, reference
 from gpu_thyro.maldi.extract import extract_cube
 from gpu_thyro.maldi.settings import ExtractSettings
+from gpu_thyro.modality.protocol import Workspace
 
 # Rounding can move a peak along a flat top, or across the noise threshold.
 _ROUNDING_TIES = 1e-4
@@ -52,7 +53,7 @@ def read_to_peaks(path: Path, device: DeviceKind, threads: int) -> int:
 def whole_extract(path: Path, device: DeviceKind, threads: int) -> int:
     ibd, settings = path.with_suffix(".ibd"), ExtractSettings(level="pixel")
     digests = {ibd: FileDigest(ibd)}
-    result = extract_cube(path, None, settings, Device(device, threads), digests, lambda _: None)
+    result = extract_cube(path, None, settings, Workspace(Device(device, threads), digests=digests))
     return int(result.arrays["peaks"])
 
 

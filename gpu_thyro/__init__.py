@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpu_thyro.workflow.listener import Listener
     from gpu_thyro.workflow.predict import predict
     from gpu_thyro.workflow.run import run
+    from gpu_thyro.workflow.submit import submit
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ __all__ = [
     "mirna",
     "predict",
     "run",
+    "submit",
     "ultrasound",
 ]
 

@@ -17,6 +17,8 @@ import pandas as pd
 OWN_FOLDER = ".gpu_thyro"
 """Inside an output folder: its manifest, its lock and the results that a run resumes from."""
 
+PARTIAL = "partial-"
+
 # A lone sign or a plain number is harmless, and is a common way to write a label.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 _HASH_BLOCK_BYTES = 1 << 19
@@ -26,7 +28,7 @@ _HASH_BLOCK_BYTES = 1 << 19
 def atomic_path(target: Path) -> Iterator[Path]:
     """A temporary name that becomes `target` only if the block finishes."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f"partial-{uuid.uuid4().hex}{target.suffix}")
+    partial = target.with_name(f"{PARTIAL}{uuid.uuid4().hex}{target.suffix}")
     try:
         yield partial
         partial.replace(target)
@@ -96,8 +98,8 @@ class FileDigest:
     then both identifies a cube and verifies it.
     """
 
-    def __init__(self, path: Path, algorithm: str = "sha1") -> None:
-        self.path = path
+    def __init__(self, path: Path, algorithm: str = "sha1", known: str | None = None) -> None:
+        self.path, self._known = path, known
         self._hash = hashlib.new(algorithm, usedforsecurity=False)
         self._position = 0
         self._thread = ThreadPoolExecutor(max_workers=1)
@@ -105,10 +107,13 @@ class FileDigest:
 
     def follow(self, offset: int) -> None:
         """The reader has reached `offset`. Blocks while the step before is unfinished."""
-        self._pending.result()
-        self._pending = self._thread.submit(self._advance, offset)
+        if not self._known:
+            self._pending.result()
+            self._pending = self._thread.submit(self._advance, offset)
 
     def hexdigest(self) -> str:
+        if self._known:
+            return self._known
         self._pending.result()
         self._advance(self.path.stat().st_size)
         return self._hash.hexdigest()

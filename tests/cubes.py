@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpu_thyro.compute.device import Device
-from gpu_thyro.files import FileDigest
 from gpu_thyro.maldi.extract import CubeExtract, extract_cube
 from gpu_thyro.maldi.settings import ExtractSettings
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis, write_imzml
+from gpu_thyro.modality.protocol import Workspace
 
 AXIS = time_of_flight_axis(3000)
 PROTEOME = Proteome.random(seed=1, peaks=24, markers=6, effect=1.2)
@@ -28,14 +28,8 @@ def patient_spectra(seed, malignant=False, pixels=6, axis=AXIS):
 
 
 def extracted(path, mask=None, device="cpu", threads=2, **settings):
-    ibd = path.with_suffix(".ibd")
     result = extract_cube(
-        path,
-        mask,
-        ExtractSettings(**settings),
-        Device(device, threads),
-        {ibd: FileDigest(ibd)},
-        lambda share: None,
+        path, mask, ExtractSettings(**settings), Workspace(Device(device, threads))
     )
     return CubeExtract(result.arrays)
 

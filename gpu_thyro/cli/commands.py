@@ -1,12 +1,14 @@
 """The commands and their flags."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import gpu_thyro
-from gpu_thyro.cli.terminal import FAILED, exit_for, say, terminal
+from gpu_thyro.cli.terminal import FAILED, REFUSED, Terminal, say, terminal
+from gpu_thyro.engine.job_context import is_ray_job
 
 if TYPE_CHECKING:
     from gpu_thyro.workflow.job import Outcome
@@ -60,24 +62,27 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Simulate a cohort, run it, and print the report's path."""
-    with terminal() as listener:
+    with terminal(out) as listener:
         outcome = gpu_thyro.demo(
             out, device=device, ray=ray, trainer=trainer, workers=workers, listener=listener
         )
-    _conclude(outcome)
+        _conclude(listener, outcome)
 
 
 @app.command()
 def check(study: Study) -> None:
     """List every problem in the study, the sheet and the files' headers."""
-    with terminal():
+    if is_ray_job():
+        say("`check` names samples, which must stay out of Ray's logs. A job's `run` checks too.")
+        raise typer.Exit(REFUSED)
+    with terminal() as listener:
         checked = gpu_thyro.check(study)
-    for line in checked.summary:
-        say(line)
-    for warning in checked.warnings:
-        say(f"Warning: {warning}", error=True, colour="yellow")
-    exit_for(checked.failed, "cannot be used; a run would go on without them")
-    say("No problems found.")
+        for line in checked.summary:
+            say(line)
+        for warning in checked.warnings:
+            say(f"Warning: {warning}", sys.stderr, "yellow")
+        listener.exit_for(checked.failed, "cannot be used; a run would go on without them")
+        say("No problems found.")
 
 
 @app.command()
@@ -85,11 +90,11 @@ def extract(
     study: Study, out: Out, device: Device = "auto", ray: Ray = "auto", workers: Workers = None
 ) -> None:
     """Write feature tables and quality control only. Needs no labels."""
-    with terminal() as listener:
+    with terminal(out) as listener:
         outcome = gpu_thyro.extract(
             study, out, device=device, ray=ray, workers=workers, listener=listener
         )
-    _conclude(outcome)
+        _conclude(listener, outcome)
 
 
 @app.command()
@@ -102,11 +107,11 @@ def run(
     workers: Workers = None,
 ) -> None:
     """Extract, validate, lock the models, and write a report."""
-    with terminal() as listener:
+    with terminal(out) as listener:
         outcome = gpu_thyro.run(
             study, out, device=device, ray=ray, trainer=trainer, workers=workers, listener=listener
         )
-    _conclude(outcome)
+        _conclude(listener, outcome)
 
 
 @app.command()
@@ -119,11 +124,39 @@ def predict(
     workers: Workers = None,
 ) -> None:
     """Score a new cohort with locked models."""
-    with terminal() as listener:
+    with terminal(out) as listener:
         outcome = gpu_thyro.predict(
             model, study, out, device=device, ray=ray, workers=workers, listener=listener
         )
-    _conclude(outcome)
+        _conclude(listener, outcome)
+
+
+@app.command()
+def submit(
+    study: Study,
+    out: Out,
+    address: Annotated[str, typer.Option(metavar="URL", help="The cluster's Jobs API.")],
+    detach: Annotated[bool, typer.Option("--detach", help="Do not wait for the job.")] = False,
+    upload: Annotated[bool, typer.Option(help="Send this gpu_thyro's code along.")] = True,
+    device: Device = "auto",
+    trainer: Trainer = "auto",
+    workers: Workers = None,
+) -> None:
+    """Run a study as a job on a Ray cluster, which must see the same paths."""
+    with terminal() as listener:
+        submitted = gpu_thyro.submit(
+            study,
+            out,
+            address=address,
+            device=device,
+            trainer=trainer,
+            workers=workers,
+            detach=detach,
+            upload=upload,
+            listener=listener,
+        )
+    say(submitted.name)
+    raise typer.Exit(submitted.status or 0)
 
 
 @app.command()
@@ -139,11 +172,13 @@ def doctor() -> None:
         raise typer.Exit(FAILED)
 
 
-def _conclude(outcome: "Outcome") -> None:
+def _conclude(listener: Terminal, outcome: "Outcome") -> None:
     from gpu_thyro.report.wording import headlines
 
+    listener.bars.stop()
     for name, metrics in outcome.metrics.items():
         if lines := headlines(metrics):
-            say("\n  ".join([f"{name}, with {metrics['positive']} as the positive class:", *lines]))
-    say(f"Report: {outcome.report}" if outcome.report else f"Results: {outcome.out}")
-    exit_for(outcome.failed, "failed (see excluded.csv)")
+            heading = f"{name}, with {metrics['positive']} as the positive class:"
+            listener.result("\n  ".join([heading, *lines]))
+    listener.result(f"Report: {outcome.report}" if outcome.report else f"Results: {outcome.out}")
+    listener.exit_for(outcome.failed, "failed (see excluded.csv)")

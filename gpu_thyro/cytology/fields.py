@@ -1,5 +1,6 @@
 """One microscope field, from RGB pixels to particles and features, on either device."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,8 +83,18 @@ def analyse_field(
     rgb: np.ndarray, recipe: Recipe, pixel_size_um: float, device: DeviceKind
 ) -> Field:
     """`pixel_size_um` is needed only where the recipe's gates are in micrometres."""
+    if device == "cuda":
+        # A field cannot be cut up, but the CPU gives the same for one that the card cannot hold.
+        with suppress(MemoryError):
+            return _analyse(rgb, recipe, pixel_size_um, _OnCuda)
+    return _analyse(rgb, recipe, pixel_size_um, _OnCpu)
+
+
+def _analyse(
+    rgb: np.ndarray, recipe: Recipe, pixel_size_um: float, on_device: type[_OnCpu | _OnCuda]
+) -> Field:
     unit, radius, gates = _scale(recipe, pixel_size_um)
-    plane = (_OnCuda if device == "cuda" else _OnCpu)(rgb, ball_of(radius), recipe)
+    plane = on_device(rgb, ball_of(radius), recipe)
     has_nothing = is_empty(plane.green, plane.histogram)
     if isinstance(recipe.threshold, int):
         threshold = recipe.threshold

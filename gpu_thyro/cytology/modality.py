@@ -1,12 +1,11 @@
 """Cytology, as the workflow sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpu_thyro.compute.device import Device
 from gpu_thyro.cytology import comparisons
 from gpu_thyro.cytology.describe import describe
 from gpu_thyro.cytology.estimator import CytologyClassifier, CytologyModel
@@ -15,9 +14,8 @@ from gpu_thyro.cytology.reference import self_test
 from gpu_thyro.cytology.settings import CytologySettings
 from gpu_thyro.cytology.simulate import Morphology, simulate_case
 from gpu_thyro.cytology.sources import find_sources, inspect_headers
-from gpu_thyro.files import FileDigest
 from gpu_thyro.learn.folds import Split
-from gpu_thyro.modality.protocol import Extraction, Labelled, Progress, Record, Source
+from gpu_thyro.modality.protocol import Extraction, Labelled, Record, Source, Workspace
 
 
 class Cytology:
@@ -39,17 +37,10 @@ class Cytology:
     describe = staticmethod(describe)
     self_test = staticmethod(self_test)
 
-    def extract(
-        self,
-        source: Source,
-        settings: CytologySettings,
-        device: Device,
-        digests: Mapping[Path, FileDigest],
-        progress: Progress,
-    ) -> Extraction:
+    def extract(self, source: Source, settings: CytologySettings, work: Workspace) -> Extraction:
         details = dict(source.details)
         power, size = details["power"], details["pixel_size_um"]
-        return extract_file(source.measurement, power, size, settings, device, progress)
+        return extract_file(source.measurement, power, size, settings, work.device, work.progress)
 
     def training_rows(self, records: Sequence[Record], settings: CytologySettings) -> int:
         fields = sum(len(extract["counts"]) for record in records for extract in record)

@@ -3,12 +3,17 @@
 import logging
 import os
 import secrets
+import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from gpu_thyro.engine.job_context import is_ray_job
 from gpu_thyro.errors import RunError
 
 # Under `uv run`, Ray would upload the current folder, patient data and all.
@@ -25,17 +30,18 @@ _LOOPBACK_ONLY = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
+PRIVATE_SETTINGS = {**_NO_UPLOAD, **_NO_REPORTS, **_LOOPBACK_ONLY}
 # A socket's path may have 107 bytes, and Ray adds up to 68 to its folder's.
 _LONGEST_FOLDER_BYTES = 39
-_FOLDER_PREFIX = "thyro-"
+_FOLDER_PREFIX, _IN_USE, _BOOTSTRAP = "thyro-", "gpu-thyro.lock", "ray_bootstrap_config.yaml"
 # Only paths and small values pass through the object store.
 _OBJECT_STORE_BYTES = 100 << 20
-_START_ATTEMPTS = 3
+_START_ATTEMPTS, _KNOCK_SECONDS = 3, 10
 
 
 def is_inside_ray() -> bool:
     """Whether this is a Ray job, or a program that has connected to Ray by itself."""
-    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ or _is_connected()
+    return is_ray_job() or _is_connected()
 
 
 def _is_connected() -> bool:
@@ -47,11 +53,13 @@ def private_ray(cpus: int, gpus: int) -> Iterator[None]:
     """A Ray that listens on loopback only, contacts nothing, and leaves nothing behind."""
     if _is_connected():
         raise RunError("This program is connected to Ray already. Use ray='auto' to share it.")
+    _sweep(Path(_short_temporary_folder()))
     with (
         tempfile.TemporaryDirectory(
             prefix=_FOLDER_PREFIX, dir=_short_temporary_folder(), ignore_cleanup_errors=True
         ) as folder,
-        _environment({**_NO_UPLOAD, **_NO_REPORTS, **_LOOPBACK_ONLY, "RAY_TMPDIR": folder}),
+        FileLock(Path(folder, _IN_USE)),
+        environment({**PRIVATE_SETTINGS, "RAY_TMPDIR": folder}),
     ):
         import ray
         from ray._private import ray_constants
@@ -68,16 +76,26 @@ def private_ray(cpus: int, gpus: int) -> Iterator[None]:
             ray.shutdown()
 
 
+def _sweep(parent: Path) -> None:
+    """Remove the folders of this user's runs that were killed outright."""
+    for lock in parent.glob(f"{_FOLDER_PREFIX}*/{_IN_USE}"):
+        with suppress(Timeout, OSError):
+            # The second file is written under the lock, so a folder being set up is left alone.
+            if lock.parent.lstat().st_uid == os.getuid() and lock.with_name(_BOOTSTRAP).exists():
+                with FileLock(lock, timeout=0):
+                    shutil.rmtree(lock.parent)
+
+
 def _start(folder: Path, cpus: int, gpus: int) -> None:
     import ray
 
     # Without this file in its home folder, Ray asks three clouds' metadata services where it is.
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    (folder / _BOOTSTRAP).write_text("{}")
     real_home = str(Path.home())
     # On an overloaded machine, Ray gives up on its own start-up after 15 seconds.
     for _ in range(_START_ATTEMPTS):
         try:
-            with _environment({"HOME": str(folder)}):
+            with environment({"HOME": str(folder)}):
                 ray.init(
                     address="local",
                     include_dashboard=False,
@@ -103,8 +121,11 @@ def cluster_ray(address: str) -> Iterator[None]:
     if _is_connected():
         yield
         return
-    with _environment({**_NO_UPLOAD, **_NO_REPORTS}):
+    with environment({**_NO_UPLOAD, **_NO_REPORTS}):
         import ray
+
+        if address != "auto":
+            _knock(address)
 
         try:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
@@ -116,6 +137,15 @@ def cluster_ray(address: str) -> Iterator[None]:
             ray.shutdown()
 
 
+def _knock(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _KNOCK_SECONDS).close()
+    except (OSError, OverflowError) as error:
+        raise RunError(f"No Ray cluster answers at {address} ({error}).") from None
+
+
 def _short_temporary_folder() -> str:
     usual = tempfile.gettempdir()
     length = len(os.fsencode(usual)) + len(f"/{_FOLDER_PREFIX}12345678")
@@ -123,7 +153,7 @@ def _short_temporary_folder() -> str:
 
 
 @contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
+def environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

@@ -1,18 +1,24 @@
 """From the `--device`, `--ray` and `--workers` flags to a device and a set of workers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 
-from gpu_thyro.compute.device import DEVICE_FLAGS, DeviceChoice, choose_device, usable_cores
+from gpu_thyro.compute.device import DEVICE_FLAGS, Device, DeviceChoice, choose_device, usable_cores
 from gpu_thyro.engine.actors import RayActors
 from gpu_thyro.engine.connection import cluster_ray, is_inside_ray, private_ray
+from gpu_thyro.engine.crew import BrokenGpuError
 from gpu_thyro.engine.workers import ThisProcess, Workers
-from gpu_thyro.errors import InputError, require_choice
+from gpu_thyro.errors import InputError, counted, require_choice
 
-_ADDRESS = re.compile(r"(ray://)?[\w.\[\]:-]+:\d+")
+_ADDRESS = re.compile(r"[\w.\[\]:-]+:\d+")
+
+
+def is_installed(library: str) -> bool:
+    return find_spec(library) is not None
 
 
 @dataclass(frozen=True)
@@ -21,34 +27,59 @@ class Placement:
     workers: Workers
     ray: str
     """`off`, `local` or `cluster`."""
+    has_library: Callable[[str], bool] = is_installed
+    """Where the GPUs are, which need not be here."""
 
 
 @contextmanager
-def place_work(device: str, ray: str, workers: int | None) -> Iterator[Placement]:
+def place_work(
+    device: str, ray: str, workers: int | None, note: Callable[[str], None] = lambda text: None
+) -> Iterator[Placement]:
     require_choice("device", device, DEVICE_FLAGS)
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
     if ray not in ("auto", "off", "local") and not _ADDRESS.fullmatch(ray):
-        raise InputError(f"--ray cannot be {ray!r}. Give auto, off, local, or HOST:PORT.")
+        hint = " For a cluster's http address, use `gpu-thyro submit`." * ray.startswith("http")
+        raise InputError(f"--ray cannot be {ray!r}. Give auto, off, local, or HOST:PORT.{hint}")
 
     if _ADDRESS.fullmatch(ray) or (ray == "auto" and is_inside_ray()):
-        with closing(RayActors(partial(cluster_ray, ray), workers)) as actors:
-            yield Placement(_cluster_device(device, gpus=actors.resources()[1]), actors, "cluster")
+        actors = RayActors(partial(cluster_ray, ray), workers, is_cluster=True, note=note)
+        with closing(actors):
+            actors.nodes.require()
+            choice, lacked = _cluster_device(device, actors), actors.nodes.lacked_libraries
+            yield Placement(choice, actors, "cluster", lambda library: library not in lacked)
         return
 
     choice, cores = choose_device(device), workers or usable_cores()
     if ray == "local" or (ray == "auto" and choice.gpus > 1 and cores > 1):
-        with closing(RayActors(partial(private_ray, cores, choice.gpus), cores)) as actors:
+        with closing(
+            RayActors(partial(private_ray, cores, choice.gpus), cores, note=note)
+        ) as actors:
             yield Placement(choice, actors, "local")
     else:
         yield Placement(choice, ThisProcess(cores), "off")
 
 
-def _cluster_device(requested: str, gpus: int) -> DeviceChoice:
-    """The driver may have no GPU of its own, so the cluster's count decides."""
+def _cluster_device(requested: str, actors: RayActors) -> DeviceChoice:
+    """The driver may have no GPU of its own, so one of the cluster's is tried."""
+    if not actors.nodes.capacity("cpu")[0]:
+        raise InputError("The Ray cluster has no CPU to work on. Start at least one worker node.")
     if requested == "cpu":
         return DeviceChoice("cpu", "as asked")
-    if requested == "cuda" and not gpus:
-        raise InputError("--device cuda needs a GPU, but the Ray cluster has none.")
-    reason = f"the cluster has {gpus} GPUs"
-    return DeviceChoice("cuda" if gpus else "cpu", reason, gpus, requested == "auto")
+    reason = "the Ray cluster has none"
+    if gpus := actors.nodes.capacity("cuda")[0]:
+        try:
+            list(actors.map([_trial], "cuda", lambda *_: None))
+            return DeviceChoice(
+                "cuda", f"the cluster has {counted(gpus, 'GPU')}", gpus, requested == "auto"
+            )
+        except BrokenGpuError as error:
+            reason = str(error).removesuffix(".")
+            actors.nodes.shunned.clear()
+    if requested == "cuda":
+        raise InputError(f"--device cuda needs a working GPU, but {reason}.")
+    return DeviceChoice("cpu", f"no GPU: {reason}", is_automatic=True)
+
+
+def _trial(device: Device, progress: Callable[[float], None]) -> None:
+    """An actor gets a task only once its GPU has run a kernel."""

@@ -64,14 +64,14 @@ class ResultStore:
 
     def load(self, key: str) -> Stored | None:
         try:
-            return Stored(self._path(key))
+            return Stored(self.path(key))
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return None
 
     def save(self, key: str, arrays: Mapping[str, np.ndarray], **notes: Any) -> Stored:
-        with atomic_path(self._path(key)) as partial:
+        with atomic_path(self.path(key)) as partial:
             np.savez(partial, allow_pickle=False, **arrays, **{_NOTES: np.array(json.dumps(notes))})
-        return Stored(self._path(key))
+        return Stored(self.path(key))
 
     def keep_only(self, keys: Collection[str]) -> None:
         """A patient who has left the cohort should not linger in its stored results."""
@@ -79,5 +79,5 @@ class ResultStore:
             if path.stem not in keys:
                 path.unlink()
 
-    def _path(self, key: str) -> Path:
+    def path(self, key: str) -> Path:
         return self.folder / f"{key}.npz"

@@ -2,9 +2,10 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -27,6 +28,12 @@ class Failure:
 
 
 class Workers(Protocol):
+    def require(self, inputs: Iterable[Path], folder: Path) -> None:
+        """Raise `InputError` unless every worker can read `inputs`, and write in `folder`."""
+
+    def processes(self, device: DeviceKind) -> int:
+        """How many share the work. Within one, threads share a large file by themselves."""
+
     def map(
         self,
         tasks: Sequence[Task[Result]],
@@ -40,6 +47,12 @@ class Workers(Protocol):
 @dataclass(frozen=True)
 class ThisProcess:
     threads: int
+
+    def require(self, inputs: Iterable[Path], folder: Path) -> None:
+        """What this process has opened, it can see."""
+
+    def processes(self, device: DeviceKind) -> int:
+        return 1
 
     def map(
         self,

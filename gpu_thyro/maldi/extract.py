@@ -1,25 +1,24 @@
 """One cube's stored extract: its mean spectrum and peaks, and at pixel level a sample of pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from gpu_thyro.compute.device import Device
 from gpu_thyro.errors import DamagedFileError
 from gpu_thyro.files import FileDigest
-from gpu_thyro.maldi.imzml.cube import Cube
+from gpu_thyro.maldi.imzml.cube import SEGMENT_PIXELS, Cube
 from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.masks import pixels_inside
 from gpu_thyro.maldi.means import CentroidMean, ProfileMean
 from gpu_thyro.maldi.processing.cpu import centroid_peaks, profile_peaks
-from gpu_thyro.maldi.processing.scan import Processed, Scanner
+from gpu_thyro.maldi.processing.scan import Processed, Scanner, segments_of
 from gpu_thyro.maldi.quality import count_clear_peaks
 from gpu_thyro.maldi.settings import ExtractSettings
 from gpu_thyro.maldi.spectra import Spectra
-from gpu_thyro.modality.protocol import Arrays, Extraction, Progress
+from gpu_thyro.modality.protocol import Arrays, Extraction, Piece, Workspace
 
 _STUB_SHARE = 0.1
 
@@ -68,41 +67,76 @@ class CubeExtract:
         return "sampled" if "sampled_starts" in self.arrays else "mean"
 
 
-def extract_cube(
-    imzml: Path,
-    mask: Path | None,
-    settings: ExtractSettings,
-    device: Device,
-    digests: Mapping[Path, FileDigest],
-    progress: Progress,
+class _Pass:
+    """The first pass over a cube's region, or over a piece of it."""
+
+    def __init__(
+        self, imzml: Path, mask: Path | None, settings: ExtractSettings, work: Workspace
+    ) -> None:
+        self.cube = cube = Cube(imzml, memo=work.memo)
+        is_centroid, self.doubts = holds_centroids(cube, settings.spectra)
+        self.scanner = Scanner(cube, settings, is_centroid, work.device)
+        self.pixels = (
+            np.arange(len(cube)) if mask is None else pixels_inside(mask, cube.coordinates)
+        )
+        lengths = cube.header.mz.length[self.pixels]
+        # Normalised over its sliver of the axis, a stub of a profile would swamp the mean there.
+        self._scanned = self.pixels[
+            lengths > (0 if is_centroid else _STUB_SHARE * np.median(lengths))
+        ]
+        axis, tolerance = (
+            _first_usable_axis(self.scanner, self._scanned),
+            settings.tolerance_ppm / 1e6,
+        )
+        self.total = CentroidMean(axis, tolerance) if is_centroid else ProfileMean(axis)
+        self.tic, self.peaks = np.zeros(len(self.pixels)), 0
+        self._counts_peaks, self._progress = settings.level == "pixel", work.progress
+
+    def scan(self, piece: Piece, followers: Collection[FileDigest] = ()) -> None:
+        def summarise(chunk: Processed) -> tuple[np.ndarray, Any, int]:
+            peaks = len(chunk.peaks().intensity) if self._counts_peaks else 0
+            return chunk.tic, self.total.part(chunk), peaks
+
+        pixels, done = segments_of(self._scanned, piece), 0
+        for chunk, (areas, part, peaks) in self.scanner.scan(pixels, summarise):
+            self.tic[np.searchsorted(self.pixels, chunk)] = areas
+            self.total.add(part, begins_segment=done % SEGMENT_PIXELS == 0)
+            done, self.peaks = done + len(chunk), self.peaks + peaks
+            for digest in followers:
+                digest.follow(self.cube.end_offset(chunk))
+            self._progress(done / len(pixels))
+
+    def join(self, pieces: Sequence[Arrays]) -> None:
+        for piece in pieces:
+            self.tic, self.peaks = self.tic + piece["tic"], self.peaks + int(piece["peaks"])
+            for segment in piece["segments"]:
+                self.total.add(segment, begins_segment=True)
+
+
+def extract_piece(
+    imzml: Path, mask: Path | None, settings: ExtractSettings, piece: Piece, work: Workspace
 ) -> Extraction:
-    cube = Cube(imzml)
-    is_centroid, doubts = holds_centroids(cube, settings.spectra)
-    scanner = Scanner(cube, settings, is_centroid, device)
-    pixels = np.arange(len(cube)) if mask is None else pixels_inside(mask, cube.coordinates)
-    hashes = {"sha1": digests[cube.ibd]}
+    """Of a cube of profiles."""
+    own = _Pass(imzml, mask, settings, work)
+    own.scan(piece)
+    segments = np.array(cast(ProfileMean, own.total).segments)
+    arrays = {"tic": own.tic, "peaks": np.array(own.peaks), "segments": segments}
+    return Extraction(arrays, own.scanner.device_used)
+
+
+def extract_cube(
+    imzml: Path, mask: Path | None, settings: ExtractSettings, work: Workspace
+) -> Extraction:
+    own = _Pass(imzml, mask, settings, work)
+    cube, scanner, is_centroid = own.cube, own.scanner, own.scanner.is_centroid
+    hashes = {"sha1": work.digests[cube.ibd]} if work.digests else {}
     checksum = cube.header.checksum if settings.verify_checksum else None
     if checksum and checksum[0] not in hashes:
         hashes[checksum[0]] = FileDigest(cube.ibd, checksum[0])
-
-    lengths = cube.header.mz.length[pixels]
-    # Normalised over its sliver of the axis, a stub of a profile would swamp the mean there.
-    scanned = pixels[lengths > (0 if is_centroid else _STUB_SHARE * np.median(lengths))]
-    axis = _first_usable_axis(scanner, scanned)
-    total = CentroidMean(axis, settings.tolerance_ppm / 1e6) if is_centroid else ProfileMean(axis)
-
-    def summarise(chunk: Processed) -> tuple[np.ndarray, Any, int]:
-        peaks = len(chunk.peaks().intensity) if settings.level == "pixel" else 0
-        return chunk.tic, total.part(chunk), peaks
-
-    tic, done, pixel_peaks = np.zeros(len(pixels)), 0, 0
-    for chunk, (areas, part, peaks) in scanner.scan(scanned, summarise):
-        tic[np.searchsorted(pixels, chunk)] = areas
-        total.add(part)
-        done, pixel_peaks = done + len(chunk), pixel_peaks + peaks
-        for digest in hashes.values():
-            digest.follow(cube.end_offset(chunk))
-        progress(done / len(scanned))
+    if work.pieces:
+        own.join(work.pieces)
+    else:
+        own.scan(Piece(0, 1), hashes.values())
     if checksum and hashes[checksum[0]].hexdigest() != checksum[1]:
         raise DamagedFileError(
             f"{cube.ibd.name} does not match the checksum in {imzml.name}, so it has changed since "
@@ -110,20 +144,20 @@ def extract_cube(
             "software is known to write wrong checksums."
         )
 
-    usable = pixels[tic > 0]
-    mean = total.result(len(usable))
+    usable = own.pixels[own.tic > 0]
+    mean = own.total.result(len(usable))
     mean_peaks = centroid_peaks(mean) if is_centroid else profile_peaks(mean, settings)
     clear = len(mean_peaks.mz) if is_centroid else count_clear_peaks(mean, mean_peaks, settings)
     arrays: dict[str, Any] = {
         "is_centroid": is_centroid,
         "pixels": len(cube),
         "usable_pixels": len(usable),
-        "peaks": pixel_peaks if settings.level == "pixel" else len(mean_peaks.mz),
+        "peaks": own.peaks if settings.level == "pixel" else len(mean_peaks.mz),
         "clear_peaks": clear,
         "mass_range": mean.mz[[0, -1]] if len(mean.mz) else np.full(2, np.nan),
-        "region": pixels,
-        "coordinates": cube.coordinates[pixels],
-        "tic": tic,
+        "region": own.pixels,
+        "coordinates": cube.coordinates[own.pixels],
+        "tic": own.tic,
         **mean.to_arrays("mean"),
         **mean_peaks.to_arrays("mean_peaks"),
     }
@@ -132,7 +166,7 @@ def extract_cube(
     return Extraction(
         arrays={name: np.asarray(value) for name, value in arrays.items()},
         device=scanner.device_used,
-        warnings=[*cube.header.warnings, *doubts],
+        warnings=[*cube.header.warnings, *own.doubts],
     )
 
 

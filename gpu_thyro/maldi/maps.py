@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gpu_thyro.compute.device import Device
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.imzml.cube import Cube
 from gpu_thyro.maldi.model import MaldiModel
-from gpu_thyro.maldi.processing.scan import Processed, Scanner
+from gpu_thyro.maldi.processing.scan import Processed, Scanner, segments_of
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.spectra import Features
-from gpu_thyro.modality.protocol import Progress
+from gpu_thyro.modality.protocol import Extraction, Piece, Workspace
 
 
 def pixel_risks(
@@ -21,15 +20,15 @@ def pixel_risks(
     extract: CubeExtract,
     recipe: Recipe,
     models: Sequence[MaldiModel],
-    device: Device,
-    progress: Progress,
-) -> tuple[np.ndarray, str]:
-    """The risk of each pixel in the cube's region, NaN for a no-call; and the device used."""
+    piece: Piece,
+    work: Workspace,
+) -> Extraction:
+    """`risks` has each pixel of the cube's region; NaN for a no-call, or outside the piece."""
     region, is_usable = extract.arrays["region"], extract.arrays["tic"] > 0
     risks = np.full(len(region), np.nan)
     models = [model for model in models if not model.refusal(extract)]
     if not models:
-        return risks, "cpu"
+        return Extraction({"risks": risks}, "cpu")
 
     windows = [(own.mz, own.lower, own.upper) for own in (model.selected for model in models)]
     wanted = Features(*map(np.concatenate, zip(*windows, strict=True)))
@@ -41,9 +40,9 @@ def pixel_risks(
         per_model = zip(models, parts, rescalings, strict=True)
         return np.mean([model.risk.row_risks(x * scale) for model, x, scale in per_model], axis=0)
 
-    scanner = Scanner(Cube(imzml), recipe, extract.is_centroid, device)
-    for chunk, chunk_risks in scanner.scan(region[is_usable], score):
+    scanner = Scanner(Cube(imzml, memo=work.memo), recipe, extract.is_centroid, work.device)
+    for chunk, chunk_risks in scanner.scan(segments_of(region[is_usable], piece), score):
         places = np.searchsorted(region, chunk)
         risks[places] = chunk_risks
-        progress((places[-1] + 1) / len(region))
-    return risks, scanner.device_used
+        work.progress((places[-1] + 1) / len(region))
+    return Extraction({"risks": risks}, scanner.device_used)

@@ -13,20 +13,26 @@ _LOWEST_MZ, _HIGHEST_MZ = 1.0, 1e7
 
 
 class ProfileMean:
-    """On the first usable pixel's axis. A spectrum is left out where it does not reach."""
+    """On the first usable pixel's axis. A spectrum is left out where it does not reach.
+
+    Each segment is summed apart, so that sharing them among workers changes no rounding.
+    """
 
     def __init__(self, axis: np.ndarray) -> None:
         self._axis = axis
-        self._totals = np.zeros((2, len(axis)))
+        self.segments: list[np.ndarray] = []
 
     def part(self, chunk: Processed) -> np.ndarray:
         return cast(Profiles, chunk).sum_onto(self._axis)
 
-    def add(self, part: np.ndarray) -> None:
-        self._totals += part
+    def add(self, part: np.ndarray, *, begins_segment: bool) -> None:
+        if begins_segment:
+            self.segments.append(part)
+        else:
+            self.segments[-1] += part
 
     def result(self, usable_pixels: int) -> Spectra:
-        sums, reaching = self._totals
+        sums, reaching = sum(self.segments, np.zeros((2, len(self._axis))))
         return Spectra.from_rows([(self._axis, sums / np.maximum(reaching, 1))])
 
 
@@ -43,7 +49,7 @@ class CentroidMean:
     def part(self, chunk: Processed) -> Spectra:
         return chunk.spectra()
 
-    def add(self, part: Spectra) -> None:
+    def add(self, part: Spectra, *, begins_segment: bool) -> None:
         if all(np.array_equal(mz, self._axis) for mz, values in part.rows() if values.any()):
             for _, values in part.rows():
                 if values.any():

@@ -21,6 +21,10 @@ def mask_of(source: Source) -> Path | None:
     return mask[0] if mask else None
 
 
+def holds_profiles(source: Source, settings: MaldiSettings) -> bool:
+    return not holds_centroids(Cube(source.paths[0], _PIXELS_GLANCED_AT), settings.spectra)[0]
+
+
 def find_sources(settings: MaldiSettings, cohort: Cohort, findings: Findings) -> list[Source]:
     table, problems = cohort.table, findings.problems
     columns = table.named_columns(settings, ("file", "mask"), "maldi", problems)

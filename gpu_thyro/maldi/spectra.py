@@ -46,6 +46,13 @@ class Spectra:
         span = slice(self.starts[row], self.starts[row + 1])
         return self.mz[span] if self.has_own_axes else self.mz, self.intensity[span]
 
+    def between(self, first: int, last: int) -> Self:
+        """These rows, with no copy of their values."""
+        starts = self.starts[first : last + 1]
+        span = slice(starts[0], starts[-1])
+        mz = self.mz[span] if self.has_own_axes else self.mz
+        return type(self)(mz, self.intensity[span], starts - starts[0])
+
     def rows(self) -> list[tuple[np.ndarray, np.ndarray]]:
         return [self[row] for row in range(len(self))]
 

@@ -43,6 +43,25 @@ class Source:
     """What else the sheet says of this file, where the result depends on it."""
 
 
+@dataclass(frozen=True)
+class Workspace:
+    """What a pass over one source has to work with."""
+
+    device: Device
+    progress: Progress = lambda share: None
+    digests: Mapping[Path, FileDigest] = field(default_factory=dict)
+    memo: Path | None = None
+    """An `.npz` file in which to keep what was costly to learn of this very source."""
+    pieces: Sequence[Arrays] = ()
+    """In order, what `Splits` has done of the pass already."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    number: int
+    of: int
+
+
 @dataclass
 class Findings:
     """What a look at the sheet and the sources' headers showed."""
@@ -58,7 +77,7 @@ class Findings:
 class Extraction:
     arrays: Arrays
     device: str
-    warnings: list[str]
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -195,14 +214,7 @@ class FileModality(Modality[AnySettings], HasKernels, Protocol):
     def extract_settings(self, settings: AnySettings, /) -> Settings:
         """The settings that an extract depends on."""
 
-    def extract(
-        self,
-        source: Source,
-        settings: AnySettings,
-        device: Device,
-        digests: Mapping[Path, FileDigest],
-        progress: Progress,
-    ) -> Extraction:
+    def extract(self, source: Source, settings: AnySettings, work: Workspace) -> Extraction:
         """One source's small result, seeing no other sample. Raises `DamagedFileError`."""
 
 
@@ -242,10 +254,30 @@ class Applies(Protocol):
         settings: Any,
         models: Sequence[Any],
         classes: Classes,
-        device: Device,
-        progress: Progress,
-    ) -> tuple[Arrays, str]:
-        """The result, averaged over `models`; and the device used."""
+        work: Workspace,
+    ) -> Extraction:
+        """Averaged over `models`."""
+
+
+@runtime_checkable
+class Splits(Protocol):
+    """A modality whose passes over a large file several workers can share, with the same result."""
+
+    def can_split(self, source: Source, settings: Any) -> bool: ...
+
+    def extract_piece(
+        self, source: Source, settings: Any, piece: Piece, work: Workspace
+    ) -> Extraction: ...
+
+    def apply_piece(
+        self,
+        source: Source,
+        extract: Arrays,
+        settings: Any,
+        models: Sequence[Any],
+        piece: Piece,
+        work: Workspace,
+    ) -> Extraction: ...
 
 
 @runtime_checkable

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpu_thyro.engine.job_context import refuse_vanishing
 from gpu_thyro.files import write_csv
 from gpu_thyro.workflow.job import Outcome
 from gpu_thyro.workflow.listener import Listener
@@ -29,6 +30,7 @@ def demo(
 ) -> Outcome:
     """Write a simulated cohort to `out/simulated`, unless it is there, and run it into `out`."""
     listener = listener or Listener()
+    refuse_vanishing(Path(out))
     folder = Path(out).absolute() / "simulated"
     with open_output(folder, "demo") as output:
         if not output.is_whole():

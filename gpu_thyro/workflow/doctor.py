@@ -2,14 +2,14 @@
 
 import platform
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from gpu_thyro import __version__
 from gpu_thyro.compute.device import Device, DeviceKind, probe_cuda, usable_cores
+from gpu_thyro.engine.placement import is_installed
 from gpu_thyro.errors import counted
 from gpu_thyro.learn.trainers import cuml_disagreement
 from gpu_thyro.modality.protocol import HasKernels
-from gpu_thyro.workflow.job import installed_versions, missing_cuda_libraries
+from gpu_thyro.workflow.job import installed_versions
 from gpu_thyro.workflow.modalities import MODALITIES
 
 _FEATURE_TOLERANCE = 1e-5
@@ -42,7 +42,7 @@ def doctor() -> list[Finding]:
     for modality in MODALITIES.values():
         if not isinstance(modality, HasKernels):
             continue
-        missing = missing_cuda_libraries(modality)
+        missing = [own for own in modality.cuda_libraries if not is_installed(own)]
         for kind, comparison in comparisons.items():
             subject = f"{modality.title}, {comparison}"
             if kind == "cuda" and (missing or not probe.gpus):
@@ -52,7 +52,7 @@ def doctor() -> list[Finding]:
             else:
                 difference = modality.self_test(Device(kind, usable_cores()))
                 findings.append(_judged(subject, difference, _FEATURE_TOLERANCE))
-    if probe.gpus and find_spec("cuml"):
+    if probe.gpus and is_installed("cuml"):
         findings.append(
             _judged("cuML against scikit-learn", cuml_disagreement(), _DECISION_TOLERANCE)
         )

@@ -21,9 +21,7 @@ def extract(
 ) -> Outcome:
     """Write each modality's features and quality control. A later `run` into `out` reuses them."""
     prepared = prepare(Path(study), "extract")
-    with start_job(
-        "extract", prepared, Path(out).absolute(), device, ray, workers, listener
-    ) as job:
+    with start_job("extract", prepared, Path(out), device, ray, workers, listener) as job:
         for part in prepared.parts:
             extracts = extract_part(job, part).extracts
             if sources := [SourceResult(source, own) for source, own in extracts.items()]:

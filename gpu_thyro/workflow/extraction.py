@@ -17,7 +17,7 @@ def extract_part(job: Job, part: Part) -> Extracted:
         return extract_files(job, part)
     name, cohort = part.modality.name, job.prepared.cohort
     stored, rows = store_rows(job.store, reading.rows, reading.common)
-    job.keep(stored)
+    job.keep(stored.key)
     row_of = dict(zip(reading.samples, rows, strict=True))
     job.inputs += [
         {"sample": "", "modality": name, "file": path.name, "sha1": FileDigest(path).hexdigest()}

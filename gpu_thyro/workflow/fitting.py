@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
 
-from gpu_thyro.compute.device import Device, DeviceChoice, DeviceKind
+from gpu_thyro.compute.device import Device, DeviceKind
+from gpu_thyro.engine.placement import Placement
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import InputError, RunError, require_choice
@@ -27,30 +27,34 @@ from gpu_thyro.modality.protocol import (
 )
 from gpu_thyro.stats.curves import threshold_for_sensitivity
 from gpu_thyro.study.settings import Settings, ValidationSettings
-from gpu_thyro.workflow.file_passes import Extract, Fitted, step_key
+from gpu_thyro.workflow.file_passes import Keyed
+from gpu_thyro.workflow.file_tasks import Fitted, step_key
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.prepare import Part
 
 _INNER_RISKS = "__inner_risks__"
 
 
-def check_trainer(requested: str, device: DeviceChoice) -> None:
+def check_trainer(requested: str, placement: Placement) -> None:
+    device = placement.device
     require_choice("trainer", requested, ("auto", "cuml", "sklearn"))
     if requested == "cuml" and device.kind != "cuda":
         raise InputError(
             f"--trainer cuml needs a GPU, but the device is the CPU ({device.reason})."
         )
-    if requested == "cuml" and find_spec("cuml") is None:
+    if requested == "cuml" and not placement.has_library("cuml"):
         raise InputError("--trainer cuml needs cuML, which the cuda12 or cuda13 extra brings.")
 
 
 def place_fits(
-    job: Job, part: Part, records: Sequence[Sequence[Extract]], requested: str
+    job: Job, part: Part, records: Sequence[Sequence[Keyed]], requested: str
 ) -> tuple[Trainer, DeviceKind]:
     """The library and the device. A GPU takes one fit at a time, so small ones stay on the CPU."""
     modality, choice = part.modality, job.placement.device
     rows = modality.training_rows(records, part.settings)
-    is_worth_it = choice.kind == "cuda" and rows >= CUML_MIN_ROWS and find_spec("cuml") is not None
+    is_worth_it = (
+        choice.kind == "cuda" and rows >= CUML_MIN_ROWS and job.placement.has_library("cuml")
+    )
     if (requested == "cuml" and rows) or (requested == "auto" and is_worth_it):
         return "cuml", "cuda"
     if isinstance(modality, FitsOnGpu) and (
@@ -69,7 +73,7 @@ class TrainingSet:
     validation: ValidationSettings
     trainer: Trainer
     device: DeviceKind
-    records: Sequence[Sequence[Extract]]
+    records: Sequence[Sequence[Keyed]]
     outcomes: np.ndarray
     patients: np.ndarray
 
@@ -172,7 +176,7 @@ def fit_models(
 @dataclass(frozen=True)
 class _SideAnalysis:
     modality: Compares
-    held: Sequence[Sequence[Extract]]
+    held: Sequence[Sequence[Keyed]]
 
     def __call__(self, training: TrainingSet) -> Arrays:
         seed = training.validation.seed

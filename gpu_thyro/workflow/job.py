@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,13 @@ import pandas as pd
 from gpu_thyro import __version__
 from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.engine.hashes import HashMemory
+from gpu_thyro.engine.job_context import refuse_vanishing
 from gpu_thyro.engine.placement import Placement, place_work
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure, Task
 from gpu_thyro.errors import InputError
 from gpu_thyro.files import write_csv, write_json
-from gpu_thyro.modality.protocol import FileModality, HasKernels
+from gpu_thyro.modality.protocol import FileModality
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.output import OutputFolder, open_output
@@ -69,9 +69,8 @@ class Job:
     def device_for(self, modality: FileModality[Any]) -> DeviceKind:
         """The job's device, or the CPU where `auto` finds a modality's CUDA library missing."""
         choice = self.placement.device
-        missing = missing_cuda_libraries(modality)
-        # A cluster's driver need not have the workers' libraries.
-        if choice.kind == "cpu" or self.placement.ray == "cluster" or not missing:
+        missing = [own for own in modality.cuda_libraries if not self.placement.has_library(own)]
+        if choice.kind == "cpu" or not missing:
             return choice.kind
         lack = (
             f"{modality.title} on a GPU needs {missing[0]}, which the cuda12 or cuda13 extra brings"
@@ -81,9 +80,9 @@ class Job:
         self.warn(f"{lack}; it runs on the CPU.")
         return "cpu"
 
-    def keep(self, result: Stored) -> None:
+    def keep(self, key: str) -> None:
         """Save a result that no stage made from being cleared away at the end."""
-        self._keys_in_use.add(result.key)
+        self._keys_in_use.add(key)
 
     def fail(self, exclusion: Exclusion) -> None:
         self.failed.append(exclusion)
@@ -173,10 +172,6 @@ class Job:
         return Outcome(out, report, metrics, self.failed, self.warnings)
 
 
-def missing_cuda_libraries(modality: HasKernels) -> list[str]:
-    return [name for name in modality.cuda_libraries if find_spec(name) is None]
-
-
 def installed_versions() -> dict[str, str]:
     """The libraries that a result can depend on. CUDA builds carry their version in their name."""
     found = {package.name.lower(): package.version for package in metadata.distributions()}
@@ -194,12 +189,19 @@ def start_job(
     workers: int | None,
     listener: Listener | None,
 ) -> Iterator[Job]:
-    with place_work(device, ray, workers) as placement, open_output(out, command) as output:
+    listener = listener or Listener()
+    refuse_vanishing(out)
+    with (
+        open_output(out.absolute(), command) as output,
+        place_work(device, ray, workers, listener.note) as placement,
+    ):
         names = [part.modality.name for part in prepared.parts]
         output.refuse_foreign(
             [*_FILES, *(f"{n}/{file}" for n in names for file in _MODALITY_FILES)]
         )
-        job = Job(prepared, output, placement, listener or Listener())
+        inputs = [path for part in prepared.parts for own in part.sources for path in own.paths]
+        placement.workers.require(inputs, output.work)
+        job = Job(prepared, output, placement, listener)
         job.listener.note(f"Device: {placement.device.kind} ({placement.device.reason}).")
         for warning in prepared.warnings:
             job.warn(warning)

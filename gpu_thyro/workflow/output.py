@@ -10,7 +10,9 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from gpu_thyro.errors import InputError, listing
-from gpu_thyro.files import OWN_FOLDER, write_json
+from gpu_thyro.files import OWN_FOLDER, PARTIAL, write_json
+
+_WORK = "work"
 
 
 class OutputFolder:
@@ -19,7 +21,9 @@ class OutputFolder:
     def __init__(self, path: Path, command: str) -> None:
         self.path, self.command = path, command
         self.own = path / OWN_FOLDER
-        self.draft = self.own / "draft"
+        self.work = self.own / _WORK
+        """For this command alone."""
+        self.draft = self.work / "draft"
         self._manifest = self.own / "manifest.json"
         try:
             before = json.loads(self._manifest.read_bytes())
@@ -83,6 +87,7 @@ def _stays_inside(name: str) -> bool:
 
 @contextmanager
 def open_output(path: Path, command: str) -> Iterator[OutputFolder]:
+    is_new = not path.exists()
     lock = FileLock(path / OWN_FOLDER / "lock", timeout=0)
     try:
         (path / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
@@ -91,11 +96,18 @@ def open_output(path: Path, command: str) -> Iterator[OutputFolder]:
         raise InputError(f"Another gpu_thyro is writing to {path}. Wait for it to end.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be used for --out ({error.strerror}).") from None
-    draft = path / OWN_FOLDER / "draft"
+    work = path / OWN_FOLDER / _WORK
     try:
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
+        shutil.rmtree(work, ignore_errors=True)
+        for partial in (path / OWN_FOLDER).rglob(f"{PARTIAL}*"):
+            partial.unlink(missing_ok=True)
+        (work / "draft").mkdir(parents=True)
         yield OutputFolder(path, command)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(work, ignore_errors=True)
+        is_unused = is_new and not any(own.is_dir() or own.suffix for own in work.parent.iterdir())
         lock.release()
+        if is_unused:
+            shutil.rmtree(work.parent, ignore_errors=True)
+            with suppress(OSError):
+                path.rmdir()

@@ -8,7 +8,7 @@ from gpu_thyro.learn.model_folder import ModelFolder, load_models
 from gpu_thyro.learn.plain_arrays import from_arrays
 from gpu_thyro.report.page import Section
 from gpu_thyro.workflow.extraction import extract_part, fingerprints
-from gpu_thyro.workflow.file_passes import Fitted
+from gpu_thyro.workflow.file_tasks import Fitted
 from gpu_thyro.workflow.job import Job, Outcome, start_job
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.modalities import MODALITIES
@@ -39,9 +39,7 @@ def predict(
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{model}: {name}.npz is not a whole model ({error!r}).") from None
     prepared = prepare(Path(study), "predict", locked)
-    with start_job(
-        "predict", prepared, Path(out).absolute(), device, ray, workers, listener
-    ) as job:
+    with start_job("predict", prepared, Path(out), device, ray, workers, listener) as job:
         sections = [
             _predict(job, part, locked, fitted[part.modality.name]) for part in prepared.parts
         ]

@@ -19,7 +19,8 @@ from gpu_thyro.report.page import Section
 from gpu_thyro.study.cohort import Sample
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.workflow.extraction import extract_part, fingerprints
-from gpu_thyro.workflow.file_passes import Extracted, Fitted
+from gpu_thyro.workflow.file_passes import Extracted
+from gpu_thyro.workflow.file_tasks import Fitted
 from gpu_thyro.workflow.fitting import (
     TrainingSet,
     bootstrap,
@@ -56,8 +57,8 @@ def run(
     prepared = prepare(Path(study), "run")
     classes = prepared.classes
     assert classes is not None
-    with start_job("run", prepared, Path(out).absolute(), device, ray, workers, listener) as job:
-        check_trainer(trainer, job.placement.device)
+    with start_job("run", prepared, Path(out), device, ray, workers, listener) as job:
+        check_trainer(trainer, job.placement)
         if prepared.is_untrained:
             results = [run_untrained(job, part, classes) for part in prepared.parts]
         else:

@@ -12,7 +12,8 @@ from gpu_thyro.modality.panels import Caution
 from gpu_thyro.modality.protocol import Results, Risk, SourceResult, pooled_risk
 from gpu_thyro.report.page import Section, write_report
 from gpu_thyro.study.labels import NO_CALL, Classes
-from gpu_thyro.workflow.file_passes import Extracted, Fitted, apply_models
+from gpu_thyro.workflow.file_passes import Extracted, apply_models
+from gpu_thyro.workflow.file_tasks import Fitted
 from gpu_thyro.workflow.job import Job, Outcome
 from gpu_thyro.workflow.judging import Scored, called_risks, metrics_of, prediction_table
 from gpu_thyro.workflow.prepare import Part

@@ -8,7 +8,7 @@ from gpu_thyro.modality.protocol import SkipsTraining
 from gpu_thyro.report.page import Section
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.workflow.extraction import extract_part
-from gpu_thyro.workflow.file_passes import Fitted
+from gpu_thyro.workflow.file_tasks import Fitted
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.locked_settings import settings_to_lock
 from gpu_thyro.workflow.prepare import Part

@@ -68,6 +68,9 @@ def _contents(array):
 @stands_for("cupy.empty")
 def empty(shape, dtype, /):
     memory = np.empty(shape, dtype)
+    if memory.nbytes > card.largest_array_bytes:
+        card.refusals += 1
+        raise MemoryError
     memory.reshape(-1).view(np.uint8)[:] = 1 if dtype == np.bool_ else 0x6B
     return _on_device(memory)
 

@@ -177,7 +177,7 @@ def test_its_self_test_passes(name, gpu):
 def test_a_modality_without_its_cuda_library_runs_on_the_cpu(
     study, tmp_path, host_card, monkeypatch
 ):
-    monkeypatch.setattr("gpu_thyro.workflow.job.find_spec", lambda name: None)
+    monkeypatch.setattr("gpu_thyro.engine.placement.find_spec", lambda name: None)
     edit_sheet(study, lambda sheet: sheet[:1])
     assert "runs on the CPU" in gpu_thyro.extract(study, tmp_path / "out", ray="off").warnings[-1]
     with pytest.raises(gpu_thyro.InputError, match="needs cupy"):

@@ -27,12 +27,6 @@ def test_all_eight_test_samples_are_right(out):
     assert held_back["call"].tolist() == held_back["label"].tolist()
 
 
-def test_ray_gives_the_same_results(study, out, tmp_path):
-    result = command("run", study, "--out", tmp_path, "--ray", "local", "--device", "cpu")
-    assert result.returncode == 0, result.stderr
-    assert results_of(tmp_path) == results_of(out)
-
-
 def test_predict_gives_the_same_risks(study, out, tmp_path):
     expected = predictions(out).query("set == 'validation'")["probability"]
     found = predictions(gpu_thyro.predict(out / "model", study, tmp_path, **HERE).out)

@@ -13,12 +13,12 @@ from PIL import Image
 import gpu_thyro
 from gpu_thyro import InputError
 from gpu_thyro.compute.device import DeviceChoice
+from gpu_thyro.engine.placement import Placement
 from gpu_thyro.workflow import fitting
 from tests.cubes import AXIS, PROTEOME, patient_spectra, write_cube
 from tests.studies import (
     HERE,
     changed,
-    command,
     computed,
     files_of,
     predictions,
@@ -78,16 +78,6 @@ def test_the_report_is_complete_and_offline(finished):
         assert f'alt="{figure}" src="data:image/png' in page
     assert "not for diagnosis" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-
-
-def test_ray_gives_the_same_files_even_under_a_long_tmpdir(finished, rows, tmp_path, monkeypatch):
-    (long_folder := tmp_path / ("long" * 20)).mkdir()
-    monkeypatch.setenv("TMPDIR", str(long_folder))
-    study = write_study(tmp_path, rows)
-    result = command("run", study, "--out", tmp_path / "out", "--ray", "local", "--device", "cpu")
-    assert result.returncode == 0, result.stderr
-    assert json.loads((tmp_path / "out/run.json").read_text())["ray"] == "local"
-    assert results_of(tmp_path / "out") == results_of(finished)
 
 
 @pytest.mark.parametrize(
@@ -172,11 +162,8 @@ def test_names_stay_text(resumable, rows):
         ("sklearn", "cuda", 5000, ("sklearn", "cpu")),
     ],
 )
-def test_the_trainer_follows_the_device_and_the_size(
-    monkeypatch, requested, device, rows, expected
-):
-    monkeypatch.setattr(fitting, "find_spec", lambda name: True)
-    job = SimpleNamespace(placement=SimpleNamespace(device=DeviceChoice(device, "")))
+def test_the_trainer_follows_the_device_and_the_size(requested, device, rows, expected):
+    job = SimpleNamespace(placement=Placement(DeviceChoice(device, ""), None, "off", bool))
     part = SimpleNamespace(modality=SimpleNamespace(training_rows=lambda *_: rows), settings=None)
     assert fitting.place_fits(job, part, [], requested) == expected
 

@@ -15,7 +15,11 @@ import numpy as np
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.errors import DamagedFileError, FileWarning
 from gpu_thyro.maldi.imzml.header import ArrayIndex, describe_pixel, read_header
+from gpu_thyro.maldi.imzml.memo import remembered_header
 from gpu_thyro.maldi.spectra import Spectra
+
+SEGMENT_PIXELS = 4096
+"""The unit in which a cube is shared among workers. No chunk spans two."""
 
 _UUID_BYTES = 16
 
@@ -41,9 +45,9 @@ def find_ibd(imzml: Path) -> Path:
 class Cube:
     """One imaging run. Safe to read from several threads."""
 
-    def __init__(self, path: Path, max_pixels: int | None = None) -> None:
+    def __init__(self, path: Path, max_pixels: int | None = None, memo: Path | None = None) -> None:
         self.path = path
-        self.header = read_header(path, max_pixels)
+        self.header = remembered_header(path, memo) if memo else read_header(path, max_pixels)
         self.ibd = find_ibd(path)
         self._check_ibd()
         used = np.flatnonzero(np.bincount(self.header.intensity.encoding))
@@ -71,7 +75,7 @@ class Cube:
         first = 0
         while first < len(pixels):
             fitting = int(np.searchsorted(starts, starts[first] + max_points, "right")) - 1
-            last = max(fitting, first + 1)
+            last = min(max(fitting, first + 1), (first // SEGMENT_PIXELS + 1) * SEGMENT_PIXELS)
             yield pixels[first:last]
             first = last
 

@@ -6,6 +6,7 @@ Expat does the parsing, so every legal spelling of the XML reads alike, and no t
 import re
 from array import array
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 from xml.parsers import expat
@@ -62,9 +63,8 @@ class ArrayIndex:
 
 @dataclass(frozen=True)
 class Header:
-    coordinates: np.ndarray
-    mz: ArrayIndex
-    intensity: ArrayIndex
+    table: np.ndarray
+    """Per pixel: x, y, and the fields of the two `ArrayIndex`."""
     encodings: list[Encoding]
     uuid: str
     """32 hexadecimal digits, or empty."""
@@ -73,6 +73,18 @@ class Header:
     representation: str | None
     """`profile` or `centroid`; None where the file does not say, or says both."""
     warnings: list[str]
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        return self.table[:, :2]
+
+    @cached_property
+    def mz(self) -> ArrayIndex:
+        return ArrayIndex(*self.table[:, 2:6].T)
+
+    @cached_property
+    def intensity(self) -> ArrayIndex:
+        return ArrayIndex(*self.table[:, 6:].T)
 
 
 def read_header(path: Path, max_pixels: int | None = None) -> Header:
@@ -247,7 +259,7 @@ class _Scanner:
 
     def header(self) -> Header:
         table = np.frombuffer(self.columns, np.int64).reshape(self.pixels, -1)
-        mz, intensity = ArrayIndex(*table[:, 2:6].T), ArrayIndex(*table[:, 6:].T)
+        mz = ArrayIndex(*table[:, 2:6].T)
         if _CONTINUOUS in self.file_terms and len(np.unique(mz.offset[mz.length > 0])) > 1:
             self.warnings.append(
                 "the header says continuous, but pixels have their own m/z arrays, which are used"
@@ -261,9 +273,7 @@ class _Scanner:
         checksums = ((name, digits(accession)) for accession, name in _CHECKSUMS.items())
         flags = _representations(self.first_spectrum_terms) or _representations(self.file_terms)
         return Header(
-            coordinates=table[:, :2],
-            mz=mz,
-            intensity=intensity,
+            table=table,
             encodings=self.encodings,
             uuid=digits(_UUID),
             checksum=next((checksum for checksum in checksums if checksum[1]), None),

@@ -9,11 +9,12 @@ import numpy as np
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import Device, DeviceKind
 from gpu_thyro.compute.threads import map_ahead
-from gpu_thyro.maldi.imzml.cube import Cube
+from gpu_thyro.maldi.imzml.cube import SEGMENT_PIXELS, Cube
 from gpu_thyro.maldi.processing.cpu import Centroids, CpuProfiles
 from gpu_thyro.maldi.processing.cuda import CudaProfiles
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.spectra import Features, Spectra
+from gpu_thyro.modality.protocol import Piece
 
 Summary = TypeVar("Summary")
 
@@ -24,7 +25,7 @@ _GPU_CHUNK_POINTS = 1 << 24
 # The most that a point can need on the card: raw, two working copies, its m/z, and its peak.
 _GPU_BYTES_PER_POINT = 8 + 2 * 4 + 8 + 8
 _GPU_SHARE = 0.5
-_GPU_READERS = 3
+_MOST_GPU_READERS = 6
 
 
 class Processed(Protocol):
@@ -44,6 +45,13 @@ class Processed(Protocol):
 class Profiles(Processed, Protocol):
     def sum_onto(self, axis: np.ndarray) -> np.ndarray:
         """Two rows: the usable spectra's sum on `axis`, and how many reach each point."""
+
+
+def segments_of(pixels: np.ndarray, piece: Piece) -> np.ndarray:
+    """The piece's share of `pixels`, in whole segments."""
+    segments = -(-len(pixels) // SEGMENT_PIXELS)
+    first, last = (segments * own // piece.of for own in (piece.number, piece.number + 1))
+    return pixels[first * SEGMENT_PIXELS : last * SEGMENT_PIXELS]
 
 
 @dataclass(frozen=True)
@@ -80,18 +88,31 @@ class Scanner:
         self, pixels: np.ndarray, summarise: Callable[[Processed], Summary]
     ) -> Iterator[tuple[np.ndarray, Summary]]:
         """Threads read the next chunks into pinned buffers while the card works on this one."""
-        gpu = current_gpu()
+        gpu, readers = current_gpu(), min(self.device.threads, _MOST_GPU_READERS)
         fitting = int(gpu.free_bytes() * _GPU_SHARE) // _GPU_BYTES_PER_POINT
         chunks = list(self.cube.chunks(pixels, min(fitting, _GPU_CHUNK_POINTS)))
         lengths = self.cube.header.intensity.length
         largest = max((int(lengths[chunk].sum()) for chunk in chunks), default=0)
         size = max(largest, 1) * self.cube.intensity_dtype.itemsize
         # One buffer more than the reads in flight, so none is refilled while it is uploaded.
-        buffers = [gpu.pinned_bytes(size) for _ in range(min(_GPU_READERS + 1, len(chunks)))]
+        buffers = [gpu.pinned_bytes(size) for _ in range(min(readers + 1, len(chunks)))]
 
         def read(number: int) -> Spectra:
             return self.cube.read(chunks[number], buffers[number % len(buffers)])
 
-        reads = map_ahead(read, range(len(chunks)), threads=_GPU_READERS, ahead=_GPU_READERS)
+        reads = map_ahead(read, range(len(chunks)), threads=readers, ahead=readers)
+        most = SEGMENT_PIXELS
         for chunk, raw in zip(chunks, reads, strict=True):
-            yield chunk, summarise(CudaProfiles(raw, self.recipe, gpu))
+            first = 0
+            while first < len(chunk):
+                part = raw.between(first, first + most)
+                try:
+                    summary = summarise(CudaProfiles(part, self.recipe, gpu))
+                except MemoryError:
+                    # Something else has taken some of the card since its memory was measured.
+                    if len(part) > 1:
+                        most = len(part) // 2
+                        continue
+                    summary = summarise(CpuProfiles(part, self.recipe))
+                yield chunk[first : first + len(part)], summary
+                first += len(part)

@@ -1,0 +1,98 @@
+# One study on Kubernetes, with KubeRay 1.5.1 or later:  kubectl apply -f cluster/rayjob.yaml
+# Change the image, the claim (ReadWriteMany), the two paths, and the operator's namespace.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: gpu-thyro
+spec:
+  entrypoint: python /opt/jobs/run_study.py /data/study.toml --out /data/results
+  # The submitter then runs in the head's pod, so no other pod of ours needs the Jobs API.
+  submissionMode: SidecarMode
+  # A new cluster resumes from the shared volume if the head is lost.
+  backoffLimit: 2
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions:
+      mode: token
+    enableInTreeAutoscaling: true
+    autoscalerOptions:
+      idleTimeoutSeconds: 300
+    headGroupSpec:
+      serviceType: ClusterIP
+      enableIngress: false
+      rayStartParams:
+        num-cpus: "0"
+      template:
+        metadata:
+          labels: &labels
+            app.kubernetes.io/part-of: gpu-thyro
+        spec:
+          restartPolicy: Never
+          securityContext: &pod-security
+            runAsNonRoot: true
+            runAsUser: 10001
+            fsGroup: 10001
+            fsGroupChangePolicy: OnRootMismatch
+          containers:
+            - name: head
+              image: &image example.com/gpu-thyro:0.1.0
+              securityContext: &container-security
+                allowPrivilegeEscalation: false
+                capabilities:
+                  drop: [ALL]
+              resources:
+                limits: {cpu: "2", memory: 8Gi}
+              volumeMounts: &mounts
+                - {name: data, mountPath: /data}
+          volumes: &volumes
+            - name: data
+              persistentVolumeClaim:
+                claimName: gpu-thyro-data
+    workerGroupSpecs:
+      - groupName: gpu
+        # At least one, since a run refuses a cluster with nothing to work on.
+        replicas: 1
+        minReplicas: 1
+        maxReplicas: 8
+        rayStartParams: {}
+        template:
+          metadata:
+            labels: *labels
+          spec:
+            securityContext: *pod-security
+            tolerations:
+              - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+            containers:
+              - name: worker
+                image: *image
+                securityContext: *container-security
+                resources:
+                  limits: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "1"}
+                volumeMounts: *mounts
+            volumes: *volumes
+---
+# KubeRay has the dashboard listen on the pod's address. Only the operator may reach it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: gpu-thyro
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/part-of: gpu-thyro
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/part-of: gpu-thyro
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: default
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/name: kuberay-operator
+      ports:
+        - {protocol: TCP, port: 8265}
