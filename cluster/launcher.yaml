@@ -14,9 +14,6 @@ provider:
 auth:
   ssh_user: thyro
 
-min_workers: 2
-max_workers: 2
-
 file_mounts:
   ~/.gpu-thyro-token: ~/.gpu-thyro-token
 

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from gpu_thyro.errors import InputError, counted, listing
@@ -10,6 +11,7 @@ from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.columns import cells_by_sample
 from gpu_thyro.study.levels import is_bethesda, level_key, yes_or_no
 from gpu_thyro.study.numbers import decimal_marks, to_number
+from gpu_thyro.study.table import plain_name
 
 NUMBER, LEVELS, BETHESDA = "number", "levels", "bethesda"
 
@@ -17,7 +19,7 @@ NUMBER, LEVELS, BETHESDA = "number", "levels", "bethesda"
 _MOST_CODES = 5
 _LARGEST = 1e100
 _QUANTITY = re.compile(
-    r"([<>≤≥]=?)?\s*([-+\N{MINUS SIGN}]?[\d.,][\d.,\s']*(?:e[-+]?\d+)?)\s*((?:[^\W\d]|%)[^\d\s]*)?",
+    r"([<>≤≥]=?)?\s*([-+\N{MINUS SIGN}]?[\d.,][\d.,\s']*(?:e[-+]?\d+)?)\s*([%yg]|[^\W\d][^\d\s]+)?",
     re.IGNORECASE,
 )
 
@@ -48,6 +50,8 @@ def read_column(
     quantities = {cell: _quantity(cell) for cell in cells if cell}
     if not is_final and (column == cohort.bethesda_column or is_bethesda(column, cells)):
         kind = BETHESDA
+    elif re.fullmatch("(fna_?)?cytology|fnac?", plain_name(column)):
+        kind = kind or LEVELS
     kind = kind or (NUMBER if _holds_measurements(quantities) else LEVELS)
     if kind != NUMBER:
         keys = [level_key(cell, column, bethesda=kind == BETHESDA) for cell in cells]
@@ -64,7 +68,7 @@ def read_column(
             f"is not a number ({counted(len(words), 'such value')}). Correct it, leave it blank "
             "if it is unknown, or list the column under `categorical`.",
         )
-    units = {own.unit.casefold(): cell for cell, own in read.items()}
+    units = {own.unit.casefold(): cell for cell, own in read.items() if own.unit}
     if len(units) > 1:
         first, second, *_ = units.values()
         raise refuse(second, f"is not in the unit of {first!r}. Use one unit for the column.")
@@ -72,11 +76,22 @@ def read_column(
     values = {cell: to_number(own.digits, mark) for cell, own in read.items()}
     if huge := [cell for cell, value in values.items() if abs(value or 0) > _LARGEST]:
         raise refuse(huge[0], f"is beyond the limit of {_LARGEST:g}.")
+    bare, marked = (
+        [values[cell] or 0 for cell, own in read.items() if bool(own.unit) == has_unit]
+        for has_unit in (False, True)
+    )
+    if bare and marked and not _are_alike(median(bare), median(marked)):
+        raise refuse(min(units.values()), "has a unit, and is unlike the numbers that have none.")
     if bounded := [cell for cell, own in read.items() if own.bound]:
         warnings.append(f"[clinical] {column!r}: {listing(bounded)} read as the limit itself.")
     numbers = [math.nan if (value := values.get(cell)) is None else value for cell in cells]
-    unit = min((own.unit for own in read.values()), default="")
+    unit = min((own.unit for own in read.values() if own.unit), default="")
     return Column(column, NUMBER, unit, numbers, [""] * len(cells), cells)
+
+
+def _are_alike(one: float, other: float) -> bool:
+    """Two units of one quantity are nearly always ten or more times apart."""
+    return abs(one) <= 4 * abs(other) and abs(other) <= 4 * abs(one)
 
 
 def _quantity(cell: str) -> _Quantity | None:
@@ -90,8 +105,11 @@ def _quantity(cell: str) -> _Quantity | None:
 def _holds_measurements(quantities: dict[str, _Quantity | None]) -> bool:
     """0 and 1 are no and yes, so that every spelling of those gives one model."""
     exact = [own for own in quantities.values() if own and not own.bound]
-    if len(exact) < len(quantities) or len({own.unit.casefold() for own in exact}) > 1:
-        return len(exact) > _MOST_CODES
+    if len(exact) < len(quantities):
+        has_limits = all(quantities.values()) and any(
+            re.search("[.,]", own.digits) for own in exact
+        )
+        return has_limits or len(exact) > _MOST_CODES
     return any(yes_or_no(cell) is None for cell in quantities)
 
 

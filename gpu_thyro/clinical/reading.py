@@ -98,6 +98,12 @@ def _read_as_trained(
         raise InputError(
             f"{cohort.table.path}: {column!r} is in {read.unit!r}, and the model's is in {unit!r}."
         )
+    (lowest, highest), is_doubtful = coding.ranges[place], read.unit and not unit
+    if is_doubtful and model.is_kept[place] and not lowest <= np.nanmedian(read.numbers) <= highest:
+        raise InputError(
+            f"{cohort.table.path}: {column!r} is in {read.unit!r}, which seems not to be the "
+            f"training sheet's unit: its values ran from {lowest:g} to {highest:g}."
+        )
     return read
 
 

@@ -3,15 +3,13 @@
 import logging
 import os
 import secrets
-import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from gpu_thyro.engine.job_context import is_ray_job
 from gpu_thyro.errors import RunError
@@ -33,7 +31,7 @@ _LOOPBACK_ONLY = {
 PRIVATE_SETTINGS = {**_NO_UPLOAD, **_NO_REPORTS, **_LOOPBACK_ONLY}
 # A socket's path may have 107 bytes, and Ray adds up to 68 to its folder's.
 _LONGEST_FOLDER_BYTES = 39
-_FOLDER_PREFIX, _IN_USE, _BOOTSTRAP = "thyro-", "gpu-thyro.lock", "ray_bootstrap_config.yaml"
+_FOLDER_PREFIX = "thyro-"
 # Only paths and small values pass through the object store.
 _OBJECT_STORE_BYTES = 100 << 20
 _START_ATTEMPTS, _KNOCK_SECONDS = 3, 10
@@ -53,12 +51,11 @@ def private_ray(cpus: int, gpus: int) -> Iterator[None]:
     """A Ray that listens on loopback only, contacts nothing, and leaves nothing behind."""
     if _is_connected():
         raise RunError("This program is connected to Ray already. Use ray='auto' to share it.")
-    _sweep(Path(_short_temporary_folder()))
     with (
         tempfile.TemporaryDirectory(
             prefix=_FOLDER_PREFIX, dir=_short_temporary_folder(), ignore_cleanup_errors=True
         ) as folder,
-        FileLock(Path(folder, _IN_USE)),
+        _janitor(folder),
         environment({**PRIVATE_SETTINGS, "RAY_TMPDIR": folder}),
     ):
         import ray
@@ -76,21 +73,17 @@ def private_ray(cpus: int, gpus: int) -> Iterator[None]:
             ray.shutdown()
 
 
-def _sweep(parent: Path) -> None:
-    """Remove the folders of this user's runs that were killed outright."""
-    for lock in parent.glob(f"{_FOLDER_PREFIX}*/{_IN_USE}"):
-        with suppress(Timeout, OSError):
-            # The second file is written under the lock, so a folder being set up is left alone.
-            if lock.parent.lstat().st_uid == os.getuid() and lock.with_name(_BOOTSTRAP).exists():
-                with FileLock(lock, timeout=0):
-                    shutil.rmtree(lock.parent)
+def _janitor(folder: str) -> subprocess.Popen:
+    """In a session of its own, so that a signal to the driver's group spares it."""
+    script = [sys.executable, "-I", str(Path(__file__).with_name("janitor.py")), folder]
+    return subprocess.Popen(script, stdin=subprocess.PIPE, start_new_session=True)
 
 
 def _start(folder: Path, cpus: int, gpus: int) -> None:
     import ray
 
     # Without this file in its home folder, Ray asks three clouds' metadata services where it is.
-    (folder / _BOOTSTRAP).write_text("{}")
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
     real_home = str(Path.home())
     # On an overloaded machine, Ray gives up on its own start-up after 15 seconds.
     for _ in range(_START_ATTEMPTS):

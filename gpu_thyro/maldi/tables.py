@@ -68,7 +68,7 @@ def _qc_row(
         "invalid_pixels": int(np.isnan(tic).sum()),
         "peaks": int(result.extract["peaks"]),
         "clear_peaks": cube.clear_peaks,
-        "median_tic": np.median(tic[tic > 0]) if cube.usable_pixels else np.nan,
+        "median_tic": float(f"{np.median(tic[tic > 0]):.7g}") if cube.usable_pixels else np.nan,
         "mz_min": cube.mass_range[0],
         "mz_max": cube.mass_range[1],
         "mass_drift_ppm": round(drift, 1),

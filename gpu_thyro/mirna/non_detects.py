@@ -42,9 +42,10 @@ def mark_non_detects(
 
 
 def meaning_of_blanks(wells: pd.DataFrame) -> str:
-    """Blanks are the non-detects only of matrices that have no other way to write one."""
-    states = set(wells.loc[wells["well"] == "", "state"])
-    return NOT_DETECTED if BLANK in states and NOT_DETECTED not in states else "not run"
+    """Blanks are the non-detects only of matrices that have many, and no other way to write one."""
+    states = wells.loc[wells["well"] == "", "state"]
+    are_many = (states == BLANK).sum() >= max(_LEAST_UNUSUAL_PILE, 0.01 * len(states))
+    return NOT_DETECTED if are_many and not (states == NOT_DETECTED).any() else "not run"
 
 
 def pile_at_maximum(wells: pd.DataFrame) -> tuple[float, int] | None:

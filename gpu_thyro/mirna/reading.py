@@ -70,6 +70,7 @@ def read_cts(settings: MirnaSettings, surroundings: Surroundings, findings: Find
         wide = groups.pivot(index="sample", columns="assay", values=column)
         return wide.reindex(index=samples, columns=name_of.index)
 
+    findings.warnings += _likely_synonyms(groups)
     findings.conflicts += _copied_samples(matrix("ct"), cohort)
     map_file = [path_from(surroundings.folder, settings.plate_map)] if settings.plate_map else []
     return Reading(
@@ -161,6 +162,17 @@ def _settle_non_detects(
         )
     marked["state"] = marked["state"].replace(BLANK, blank)
     return marked, {"non_detects": tuple(sorted(stand_ins)), "blank": blank}
+
+
+def _likely_synonyms(groups: pd.DataFrame) -> list[str]:
+    """Split over two names, a target is run too seldom under each to pass the filter."""
+    stems = groups["assay"].str.replace(r"a?(-[35]p)?$", "", regex=True)
+    return [
+        f"[mirna] no sample has both of {listing(map(repr, own['target'].unique()))}. If they are "
+        "one assay, join them with `aliases`."
+        for _, own in groups.groupby(stems)
+        if own["assay"].nunique() > 1 and own["sample"].is_unique
+    ]
 
 
 def _copied_samples(cts: pd.DataFrame, cohort: Cohort) -> list[str]:

@@ -24,8 +24,8 @@ class MirnaSettings(Settings):
     non_detects: tuple[float, ...] | None = None
     """Numbers that stand for not detected; by default they are recognised."""
     blank: Literal["auto", "not detected", "not run"] = "auto"
-    """What a blank cell means. `auto` reads it as not detected only in a matrix that has no other
-    way to say so."""
+    """What a blank cell means. `auto` reads it as not detected only in a training matrix that has
+    many, and no other way to say so."""
 
     cycle_limit: Annotated[float, Field(ge=20, le=MOST_CYCLES)] | None = None
     """A Ct at or above this is not detected; by default the files decide."""

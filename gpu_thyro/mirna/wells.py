@@ -21,7 +21,8 @@ UNREADABLE = "unreadable"
 SAMPLE, NTC, CONTROL, OMITTED, EMPTY = "sample", "ntc", "control", "omitted", "empty"
 
 _NOT_DETECTED = re.compile(
-    r"undet\w*\.?|not? ?(detected|amplifi\w+|amp|c[tqp])|n\.?d\.?|neg(ative)?|inf|>=? ?\d+([.,]0+)?"
+    r"undet\w*\.?|not? ?(detected|amplifi\w+|amp|c[tqp])|n[./]?d\.?|neg(ative)?"
+    r"|inf|>=? ?\d+([.,]0+)?"
 )
 _NOT_RUN = re.compile(r"not (run|done|tested|measured)|n\.?[rt]\.?")
 _NTC = re.compile(r"(ntc|h2o|water|blank|no template|neg(ative)?[ _.]*(ctrl|control))(?![a-z]).*")

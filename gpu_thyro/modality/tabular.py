@@ -19,6 +19,8 @@ class Surroundings:
     cohort: Cohort
     other_columns: frozenset[str]
     """The plain names of the columns that the cohort or another modality uses."""
+    positive: str
+    """The label that counts as disease, if that is known."""
     is_alone: bool
     """Whether the study has no other modality."""
     model: Any = None

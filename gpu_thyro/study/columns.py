@@ -18,11 +18,14 @@ _UNKNOWN_LEVEL = "(unknown)"
 def cells_by_sample(cohort: Cohort, column: str) -> list[str]:
     """In the order of the samples, and empty where unknown. A sample's rows must agree."""
     cells, problems = [], []
+    # A dash means no beside a plus, and otherwise that nothing was entered.
+    has_plus = any(row.cells[column] == "+" for row in cohort.table.rows)
+    dashes = () if has_plus else ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
     for sample in cohort.samples:
         given = {
             plain_label(cell): cell
             for row in sample.rows
-            if not is_unknown(cell := row.cells[column])
+            if not is_unknown(cell := row.cells[column]) and cell not in dashes
         }
         cells.append(next(iter(given.values()), ""))
         if len(given) > 1:

@@ -21,11 +21,14 @@ _BETHESDA_NAMES = {
     "II": r"benign",
     "III": r"aus|flus|(atypia|follicular lesion) of undetermined significance|atypia",
     "IV": rf"s?fn|s?hcn|ofn|{_NEOPLASM}",
-    "V": r"susp|sfm|sm|suspicious( for malignancy)?",
+    "V": r"suspicious( for (malignancy|ptc|papillary (thyroid )?carcinoma))?|susp|sfm|sm",
     "VI": r"malignant",
 }
+_BETHESDA_NAME = re.compile(
+    "|".join(rf"\b(?P<{category}>{names})\b" for category, names in _BETHESDA_NAMES.items())
+)
 _BETHESDA_NUMBER = re.compile(
-    r"(?:(?:bethesda|tbsrtc|tbs|category|cat|class|b) ?)*(vi|iv|v|i{1,3}|[1-6])\b ?(.*)"
+    r"\b(?:(?:bethesda|tbsrtc|tbs|category|cat|class|b) ?)*(vi|iv|v|i{1,3}|[1-6])\b"
 )
 
 
@@ -43,16 +46,15 @@ def sex_of(cell: str) -> str | None:
 
 
 def bethesda_category(cell: str) -> str | None:
-    """The Roman numeral for `3`, `Bethesda III`, `AUS/FLUS` or `III (AUS)`."""
-    text = " ".join(re.sub(r"[-.:()_\u2013]", " ", plain_label(cell)).split())
-    found: set[str | None] = set()
-    if numbered := _BETHESDA_NUMBER.fullmatch(text):
-        number, text = numbered.groups()
-        found.add(BETHESDA[int(number) - 1] if number.isdigit() else number.upper())
-    for part in filter(None, map(str.strip, re.split(r"/|\bor\b", text))):
-        named = (own for own, names in _BETHESDA_NAMES.items() if re.fullmatch(names, part))
-        found.add(next(named, None))
-    return found.pop() if len(found) == 1 else None
+    """The Roman numeral for `3`, `AUS/FLUS`, `Benign (II)` or `Bethesda II, colloid nodule`."""
+    text = " ".join(re.sub(r"[-.,:/()_\u2013]|\bor\b", " ", plain_label(cell)).split())
+    numbers = _BETHESDA_NUMBER.findall(text)
+    found = {BETHESDA[int(own) - 1] if own.isdigit() else own.upper() for own in numbers}
+    found |= {name.lastgroup for name in _BETHESDA_NAME.finditer(text)}
+    rest = _BETHESDA_NAME.sub("", _BETHESDA_NUMBER.sub("", text))
+    # After a number, other words describe. Without one they could reverse: "not malignant".
+    is_clear = _BETHESDA_NUMBER.match(text) or not rest.strip()
+    return found.pop() if len(found) == 1 and is_clear and not re.search(r"\d", rest) else None
 
 
 def is_bethesda(column: str, cells: list[str]) -> bool:
@@ -64,7 +66,7 @@ def is_bethesda(column: str, cells: list[str]) -> bool:
     is_cytology = re.search(r"cyto|fna", plain_name(column)) is not None
     return all(categories.values()) and any(
         re.search(r"\b(aus|flus|sfn|bethesda)\b", cell.casefold())
-        or (is_cytology and cell.upper() in BETHESDA)
+        or (is_cytology and (plain_label(cell) == "6" or re.search(r"\b(I{1,3}|I?V|VI)\b", cell)))
         for cell in categories
     )
 

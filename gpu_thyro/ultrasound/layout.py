@@ -8,7 +8,7 @@ from gpu_thyro.study.levels import is_unknown, yes_or_no
 from gpu_thyro.study.table import Table, plain_name
 from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.vocabulary import CATEGORIES, TERMS, in_words
-from gpu_thyro.ultrasound.wording import Statement, term_named
+from gpu_thyro.ultrasound.wording import Statement, term_named, words_of
 
 HEADINGS = {name: own.headings for name, own in CATEGORIES.items()} | {
     "age": ["age", "age_years", "age_(years)"],
@@ -16,6 +16,13 @@ HEADINGS = {name: own.headings for name, own in CATEGORIES.items()} | {
     "size_cm": ["size_cm", "size_(cm)", "size_mm", "size_(mm)"],
 }
 _ROLE_OF = {heading: role for role, headings in HEADINGS.items() for heading in headings}
+
+# A column named for invasion may be the pathologist's, and so give the diagnosis away.
+_TERM_OF = {
+    words_of(name): name
+    for name, term in TERMS.items()
+    if term.category != "invasion" and name not in _ROLE_OF
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,11 @@ class Layout:
 def find_layout(settings: UltrasoundSettings, table: Table, lacking: list[str] | None) -> Layout:
     """A column that the settings name and the sheet lacks is refused, or added to `lacking`."""
     problems, named = list[str](), dict[str, list[str]]()
+    of_one_term = {
+        column: term
+        for column in table.columns
+        if (term := _TERM_OF.get(words_of(column))) and _holds_answers(table, column)
+    }
 
     def require(names: tuple[str, ...], asked_by: str) -> list[str]:
         try:
@@ -43,6 +55,8 @@ def find_layout(settings: UltrasoundSettings, table: Table, lacking: list[str] |
     for key, names in settings.columns.items():
         if role := _ROLE_OF.get(plain_name(key)):
             named[role] = require(names, f"`{key}` in [ultrasound.columns]")
+        elif term := term_named(key):
+            of_one_term |= dict.fromkeys(require(names, f"`{key}` in [ultrasound.columns]"), term)
         else:
             problems.append(
                 f"[ultrasound.columns]: unknown key {key!r}. {suggestion(key, HEADINGS)}"
@@ -52,7 +66,9 @@ def find_layout(settings: UltrasoundSettings, table: Table, lacking: list[str] |
         role: [own for name in headings if (own := table.find(name)) and own not in taken]
         for role, headings in HEADINGS.items()
     } | {role: own for role, own in named.items() if own or lacking is None}
-    codes: dict[str, dict[str, tuple[str, ...]]] = {}
+    codes: dict[str, dict[str, tuple[str, ...]]] = {
+        column: {"yes": (term,), "no": ("none",)} for column, term in of_one_term.items()
+    }
     for name, meanings in settings.codes.items():
         by_role = columns.get(_ROLE_OF.get(plain_name(name), ""), [])
         found = (
@@ -64,10 +80,17 @@ def find_layout(settings: UltrasoundSettings, table: Table, lacking: list[str] |
     return Layout(columns, codes)
 
 
+def _holds_answers(table: Table, column: str) -> bool:
+    return all(
+        is_unknown(cell := row.cells[column]) or yes_or_no(cell) is not None for row in table.rows
+    )
+
+
 def coded_statements(
     column: str, codes: dict[str, tuple[str, ...]], category: str | None
-) -> tuple[dict[str, Statement], Statement]:
-    """For each code, and for any other: its terms are present, and the column's others absent."""
+) -> tuple[dict[str, Statement], Statement | None]:
+    """For each code, its terms are present and the column's others absent. Any other code says that
+    all are absent, unless there is a code for that."""
     terms_of = {}
     for code, names in codes.items():
         meant = [name for name in names if not is_unknown(name) and yes_or_no(name) is not False]
@@ -87,4 +110,5 @@ def coded_statements(
         else Statement(present=terms, passed_over=every - terms)
         for code, terms in terms_of.items()
     }
-    return by_code, Statement(passed_over=every)
+    none = Statement(passed_over=every)
+    return by_code, None if none in by_code.values() else none

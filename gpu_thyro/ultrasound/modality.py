@@ -12,6 +12,7 @@ from gpu_thyro.ultrasound.model import UltrasoundModel
 from gpu_thyro.ultrasound.reading import read_reports
 from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.simulate import simulate_reports
+from gpu_thyro.ultrasound.vocabulary import TERMS
 
 
 class Ultrasound:
@@ -33,7 +34,7 @@ class Ultrasound:
 
     def sheet_columns(self, settings: UltrasoundSettings) -> Iterable[str]:
         named = chain(*settings.columns.values(), settings.codes, settings.ratings or ())
-        return chain(*HEADINGS.values(), named)
+        return chain(*HEADINGS.values(), TERMS, named)
 
     def training_rows(self, records: Sequence[Record], settings: UltrasoundSettings) -> int:
         return 0

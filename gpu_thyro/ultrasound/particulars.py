@@ -65,6 +65,8 @@ def sizes_cm(cohort: Cohort, layout: Layout) -> np.ndarray:
     in_heading = "mm" if re.search(r"(\b|_)mm\b", plain_name(column or "")) else "cm"
 
     def size(text: str) -> float | None:
+        if text[0] in "<>≤≥":
+            return math.nan
         units = set(re.findall("[cm]m", text)) or {in_heading}
         parts = re.split("[x*\N{MULTIPLICATION SIGN}]", re.sub("[cm]m", "", text))
         lengths = [own for part in parts if (own := small_number(part.strip())) is not None]
@@ -78,7 +80,7 @@ def sizes_cm(cohort: Cohort, layout: Layout) -> np.ndarray:
 
 
 def ratings(cohort: Cohort, names: tuple[str, ...] | None) -> dict[str, np.ndarray]:
-    """With no `names`, from the columns that are named like ratings and hold nothing else."""
+    """With no `names`, from the columns that are named like ratings and hold some."""
 
     def rating(text: str) -> float | None:
         words = {key: place for place, own in enumerate(_RATINGS, 1) for key in (own, str(place))}
@@ -93,6 +95,6 @@ def ratings(cohort: Cohort, names: tuple[str, ...] | None) -> dict[str, np.ndarr
             for column in table.columns
             if _RATER.fullmatch(plain_name(column))
             and not re.search(r"_(id|name|no|number)$", plain_name(column))
-            and all(rating(plain_label(own)) for own in cells_by_sample(cohort, column) if own)
+            and any(rating(plain_label(own)) for own in cells_by_sample(cohort, column))
         ]
     return {column: _read(cohort, column, rating, wanted) for column in columns}

@@ -17,6 +17,7 @@ from gpu_thyro.modality.tabular import Reading, Surroundings
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.columns import cells_by_sample
 from gpu_thyro.study.labels import plain_label
+from gpu_thyro.study.levels import yes_or_no
 from gpu_thyro.study.numbers import small_number
 from gpu_thyro.study.table import path_from
 from gpu_thyro.ultrasound import particulars
@@ -43,6 +44,12 @@ def read_reports(
     cohort, problems = surroundings.cohort, list[str]()
     # In `predict` the layout may be the training sheet's, and a finding may always be unobserved.
     layout = find_layout(settings, cohort.table, findings.warnings if surroundings.model else None)
+    if surroundings.positive.casefold() == "benign":
+        problems.append("[ultrasound] gives the risk of cancer, so `positive` cannot be benign.")
+    if not layout.one("size_cm") and (size := cohort.table.find("size")):
+        findings.warnings.append(
+            f"[ultrasound] {size!r} is not used, for want of a unit. Name it size_cm or size_mm."
+        )
     path = path_from(surroundings.folder, settings.tables_file) if settings.tables_file else None
 
     def attempt(read: Callable[..., Any], *arguments: Any) -> Any:
@@ -117,8 +124,11 @@ def _statements(
         by_code, otherwise = coded_statements(column, layout.codes[column], category)
 
         def decode(cell: str) -> Statement:
-            if plain_label(cell) in by_code or small_number(cell) is not None:
-                return by_code.get(plain_label(cell), otherwise)
+            answer = {True: "yes", False: "no", None: None}[yes_or_no(cell)]
+            if known := [own for own in (plain_label(cell), answer) if own in by_code and own]:
+                return by_code[known[0]]
+            if small_number(cell) is not None:
+                return otherwise or Statement(unmapped=[cell])
             return (
                 read_cell(cell, category) if category else Statement(unmapped=[cell] * bool(cell))
             )
@@ -168,7 +178,7 @@ def _wording(by_column: dict[tuple[str, str | None], list[tuple[str, Statement]]
 def _unmapped_warnings(wording: pd.DataFrame) -> list[str]:
     return [
         f"[ultrasound] {column!r}: {listing(map(repr, own['unmapped'].unique()), most=10)} not "
-        f"understood, so unobserved in {counted(own['nodules'].sum(), 'nodule')}. "
+        f"understood, so not used, in {counted(own['nodules'].sum(), 'nodule')}. "
         f"The terms are: {own['allowed'].iloc[0] or 'those of its codes'}."
         for column, own in wording[wording["unmapped"] != ""].groupby("column")
     ]

@@ -20,7 +20,9 @@ class Term:
     question: str
     definition: str
     synonyms: list[str]
+    kinds: list[str] = field(default_factory=list)
     within: str = ""
+    yields_to: str = ""
     also_in: list[str] = field(default_factory=list)
     is_vague: bool = False
     tirads: int | None = None

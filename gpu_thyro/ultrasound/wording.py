@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache, reduce
 from itertools import groupby
+from operator import or_
 from typing import Self
 
 from gpu_thyro.study.levels import is_unknown, yes_or_no
@@ -18,8 +19,13 @@ from gpu_thyro.ultrasound.vocabulary import (
 )
 
 LONGEST_CELL = 1000
-_NOT, _NOT_AFTER, _OR, _NOTHING, _UNDETERMINED, _SKIP = "not", "absent", "or", "none", "?", ""
-_AND, _STOP = ",", ";"
+_NOT, _NOT_AFTER, _OR, _NOTHING, _UNDETERMINED = "not", "absent", "or", "none", "undetermined"
+_SEEN, _ZERO, _SKIP = "present", "0", ""
+_COMMA, _WITH, _STOP = ",", "with", ";"
+_BREAKS = _COMMA, _WITH, _STOP
+_HEDGE = re.compile(
+    r"\?|\b(possibl|probabl|(un)?likely|suspect|question|maybe|doubt|vs|versu|equivocal|not?\b|cannot|rule)"
+)
 _GRAMMAR = {
     _NOT: (
         "no",
@@ -33,7 +39,10 @@ _GRAMMAR = {
     ),
     _NOT_AFTER: ("absent", "not seen", "not present", "not identified", "negative"),
     _OR: ("or", "nor"),
-    _AND: (",", "/", "+", "&", "and", "with"),
+    _COMMA: (",", "/", "+", "&", "and"),
+    _WITH: ("with",),
+    _SEEN: ("present", "yes", "seen", "noted", "identified"),
+    _ZERO: ("0",),
     _STOP: (";", "|", "but"),
     _NOTHING: ("none", "nil"),
     _UNDETERMINED: (
@@ -41,7 +50,7 @@ _GRAMMAR = {
         *("indeterminate", "not assessable", "obscured", "obscured by calcification"),
         "hidden by calcification",
     ),
-    _SKIP: ("a", "the", "is", "are", "nodule", "lesion", "present", "seen", "noted", "identified"),
+    _SKIP: ("a", "the", "is", "are", "nodule", "lesion"),
 }
 _ALSO_NOTHING = (
     "none or large comet tail",
@@ -50,6 +59,8 @@ _ALSO_NOTHING = (
 )
 
 Words = tuple[str, ...]
+Token = tuple[str | None, Words]
+"""A phrase with its meaning; None for a word that is not known."""
 
 
 @dataclass
@@ -94,8 +105,10 @@ class Statement:
 
 
 def words_of(text: str) -> Words:
-    """Without what is said in brackets about points, as in `solid (2 points)`."""
-    text = re.sub(r"\(\s*\d\s*(points?|pts?)?\s*\)", " ", text.casefold())
+    """Without a template's points, as in `solid (2 points)`; and with its signs as words."""
+    text = re.sub(r"\(\s*(\d\s*(points?|pts?)|[1-3])\s*\)", " ", text.casefold())
+    text = re.sub(r"\(\s*[-\u2212\u2013]\s*\)|(\s[-\u2212\u2013](?=\s*[;,])|-$)", " absent ", text)
+    text = re.sub(r"\(\s*\+\s*\)", " present ", text).replace(" without ", " ; without ")
     text = re.sub(r"[\n\r]|\.(?=\s|$)", ";", text)
     words = re.findall(r"[^\W_]+|[^\w\s():\u2010-\u2015-]", text)
     return tuple(word.removesuffix("s") if len(word) > 3 else word for word in words)
@@ -110,7 +123,7 @@ def _phrases(category: str) -> dict[Words, str]:
     return phrases | {
         words_of(own): term
         for term in terms_read_in(category)
-        for own in (term, *TERMS[term].synonyms)
+        for own in (term, *TERMS[term].synonyms, *TERMS[term].kinds)
     }
 
 
@@ -124,8 +137,8 @@ def term_named(text: str, category: str | None = None) -> str | None:
     return terms.pop() if len(terms) == 1 else None
 
 
-def _tokens(words: Words, category: str) -> list[tuple[str | None, Words]]:
-    """The longest known phrase at each place, with its meaning; None for an unknown word."""
+def _tokens(words: Words, category: str) -> list[Token]:
+    """The longest known phrase at each place."""
     phrases, start, tokens = _phrases(category), 0, []
     longest = max(map(len, phrases))
     while start < len(words):
@@ -148,45 +161,74 @@ def read_cell(cell: str, category: str) -> Statement:
             return Statement(present={kind.yes})
         return _nothing(category) if kind.none and not answer else Statement(unmapped=[cell])
 
-    said, is_after_denial = Statement(), False
     tokens = _tokens(words_of(cell), category)
-    for is_break, group in groupby(tokens, lambda token: token[0] in (_AND, _STOP)):
-        part = list(group)
-        meanings = [meaning for meaning, _ in part if meaning != _SKIP]
-        if is_break:
-            is_after_denial &= _STOP not in meanings
-        elif meanings:
-            own = _read_part(meanings, category)
-            # In "no A, B or C", B may be denied as well.
-            if own is None or (is_after_denial and own.present):
-                own = Statement(unmapped=[" ".join(word for _, words in part for word in words)])
-            is_after_denial |= meanings[0] == _NOT
-            said |= own
+    clauses = (
+        list(own) for is_stop, own in groupby(tokens, lambda own: own[0] == _STOP) if not is_stop
+    )
+    said = reduce(or_, (_read_clause(own, category) for own in clauses), Statement())
     if said.unmapped:
-        # A word that is not understood may qualify the rest: "microcalcifications, possibly".
-        is_one_part = all(meaning not in (_AND, _STOP) for meaning, _ in tokens)
-        return Statement(
-            said.present, said.denied, unmapped=[cell] if is_one_part else said.unmapped
-        )
+        is_all = not (said.present or said.denied)
+        return replace(said, unmapped=[cell] if is_all else said.unmapped)
     if not (said.present or said.denied or said.undetermined):
         return Statement(unmapped=[cell])
-    return said | Statement(passed_over=_alternatives(said.present, category))
+    present = {term for term in said.present if TERMS[term].yields_to not in said.present}
+    return replace(
+        said, present=present, passed_over=said.passed_over | _alternatives(present, category)
+    )
 
 
-def _read_part(meanings: list[str | None], category: str) -> Statement | None:
+def _read_clause(tokens: list[Token], category: str) -> Statement:
+    groups = groupby(tokens, lambda token: token[0] in _BREAKS)
+    kept = ([own for own in group if own[0] != _SKIP] for is_break, group in groups if not is_break)
+    parts = [part for part in kept if part]
+    said, readings = Statement(), [_read_part(part, category) for part in parts]
+    for place, (part, own) in enumerate(zip(parts, readings, strict=True)):
+        # In "no A, B or C" and in "A and B absent", the denial may be meant for them all.
+        is_in_reach = any(other[0][0] == _NOT for other in parts[:place]) or any(
+            other[-1][0] == _NOT_AFTER and len(other) > 1 for other in parts[place + 1 :]
+        )
+        if own is None or (own.present and is_in_reach and part[-1][0] != _SEEN):
+            own = Statement(unmapped=[_spelled(part)])
+        said |= own
+    # What is not understood may qualify the rest: "cystic with a mural nodule", "rim, possibly".
+    may_qualify = (
+        category in SINGLE_ANSWER
+        or any(meaning == _WITH for meaning, _ in tokens)
+        or any(map(_HEDGE.search, said.unmapped))
+    )
+    if said.unmapped and said.present and may_qualify:
+        return Statement(denied=said.denied, unmapped=[_spelled(tokens)])
+    return said
+
+
+def _spelled(tokens: list[Token]) -> str:
+    return " ".join(word for _, words in tokens for word in words)
+
+
+def _read_part(part: list[Token], category: str) -> Statement | None:
+    terms = {meaning for meaning, _ in part if meaning in TERMS and meaning}
+    # "(0)" is a term's points if it has none, and otherwise perhaps a count.
+    harmless = {_SEEN} if any(TERMS[term].tirads != 0 for term in terms) else {_SEEN, _ZERO}
+    meanings = [meaning for meaning, _ in part if meaning not in harmless]
     if meanings == [_UNDETERMINED]:
         return Statement(undetermined={category})
     if meanings in ([_NOTHING], [_NOT], [_NOT_AFTER]):
         return _nothing(category) if CATEGORIES[category].none else None
-    terms = {meaning for meaning in meanings if meaning in TERMS and meaning}
     rest = [meaning for meaning in meanings if meaning not in TERMS]
     if terms and not rest:
-        return Statement(present=terms)
-    is_denial = (meanings[0] == _NOT and set(rest[1:]) <= {_OR}) or (
-        meanings[-1] == _NOT_AFTER and set(rest[:-1]) <= {_OR}
+        # In "peripheral microcalcifications" the first word is a place, and no second finding.
+        cases = [term for term in terms if TERMS[term].within == "any_calcification"]
+        return Statement(present=terms) if len(cases) < 2 else None
+    denials = [own for own in rest if own != _OR]
+    is_denial = denials in ([_NOT], [_NOT_AFTER], [_NOTHING]) and denials[0] in (
+        meanings[0],
+        meanings[-1],
     )
     # "No coarse calcification" is one phrase, but "no thick halo" does not deny a halo.
-    is_qualified = len(meanings) - len(rest) > rest.count(_OR) + 1
+    kinds = {words_of(own) for term in terms for own in TERMS[term].kinds}
+    is_qualified = len(meanings) - len(rest) > rest.count(_OR) + 1 or any(
+        words in kinds for _, words in part
+    )
     return Statement(denied=terms) if terms and is_denial and not is_qualified else None
 
 

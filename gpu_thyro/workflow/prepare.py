@@ -187,6 +187,7 @@ def _read_tables(
         study.path.parent,
         prepared.cohort,
         frozenset(map(plain_name, _columns_used(study, but_by=name))),
+        prepared.classes.positive if prepared.classes else "",
         len(study.modalities) == 1,
         from_arrays(modality.model_type, locked.models[name].arrays) if locked else None,
     )

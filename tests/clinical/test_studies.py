@@ -66,12 +66,12 @@ def test_points_add_up_to_the_risk_and_the_widest_predictor_spans_100():
 def test_spellings_give_the_clean_sheets_values(tmp_path):
     sheet, rng = clinical_sheet(), np.random.default_rng(0)
     spellings = {
-        "II": ["2", "Benign", "Bethesda II"],
-        "III": ["3", "AUS/FLUS", "iii (AUS)"],
-        "IV": ["4.0", "FN/SFN", "Category IV"],
-        "V": ["5", "suspicious for malignancy"],
+        "II": ["2", "Benign", "Bethesda II", "Benign (II)", "II - colloid"],
+        "III": ["3", "AUS/FLUS", "iii (AUS)", "AUS-FLUS (Bethesda III)"],
+        "IV": ["4.0", "FN/SFN", "Category IV", "Suspicious for follicular neoplasm (SFN)"],
+        "V": ["5", "suspicious for malignancy", "V - suspicious for PTC"],
         "yes": ["Y", "TRUE", "1", "present"],
-        "no": ["n", "False", "0", "-"],
+        "no": ["n", "False", "0", "neg"],
         "<=1 cm": ["≤1 cm", "<= 1 CM"],
     }
     messy = sheet.map(lambda cell: rng.choice(spellings[cell]) if cell in spellings else cell)
@@ -84,7 +84,11 @@ def test_spellings_give_the_clean_sheets_values(tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "message"),
-    [("4O", "row 5, column 'age': '4O' is not in the unit"), ("old", "'old' is not a number")],
+    [
+        ("4O", "row 5, column 'age': '4O' is not a number"),
+        ("400 months", "is unlike the numbers"),
+        ("old", "'old' is not a number"),
+    ],
 )
 def test_a_slip_among_numbers_is_named_and_never_makes_levels(tmp_path, cell, message):
     sheet = clinical_sheet().astype({"age": str})
@@ -98,6 +102,29 @@ def test_units_and_detection_limits_in_cells(tmp_path):
     sheet["tsh"] = sheet["tsh"].astype(object).mask(sheet.index == 1, "<0.01")
     reading = reading_of(tmp_path, sheet)
     assert (reading.common["units"][0], reading.rows["numbers"][1, 1]) == ("y", 0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("x", ["2", "3", "4a", "4b", "5"], "levels"),
+        ("x", ["<0.1", "0.2", "0.5", "12"], "number"),
+        ("x", ["2.6", "2.0 cm", "-"], "number"),
+        ("cytology", ["2", "3", "4", "6"], "bethesda"),
+        ("cytology", ["2", "3", "4"], "levels"),
+        ("bethesda_iv", ["0", "1"], "levels"),
+    ],
+)
+def test_what_a_column_is_taken_for(tmp_path, name, cells, kind):
+    sheet = cohort_of(20).assign(**{name: np.resize(cells, 20)})
+    assert reading_of(tmp_path, sheet, f'[clinical]\npredictors = "{name}"').common["kinds"] == kind
+
+
+def test_predict_refuses_a_unit_that_cannot_be_the_models(trained, tmp_path):
+    with pytest.raises(gpu_thyro.InputError, match="'age' is in 'months'"):
+        predict_sheet(
+            trained, tmp_path, clinical_sheet(3).assign(age="600 months"), "[clinical]", ""
+        )
 
 
 def test_the_label_is_no_predictor(tmp_path):

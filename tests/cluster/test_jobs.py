@@ -36,7 +36,6 @@ def cluster():
             "RAY_TMPDIR": name,
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PYTHONPATH": f"{ROOT}/tests/cluster/on_nodes:{ROOT}",
-            "NUMBA_CACHE_DIR": str(Path(tempfile.gettempdir(), "gpu-thyro-test-numba")),
         }
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         program = [sys.executable, "-m", "tests.cluster.serve"]

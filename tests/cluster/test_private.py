@@ -29,7 +29,7 @@ def test_two_at_once_stay_on_loopback_and_leave_nothing_however_they_end(tmp_pat
     def end_midway(driver, name, how):
         wait_until(lambda: len(list((tmp_path / name).glob(".gpu_thyro/results/*"))) > 9)
         family = driver.children(recursive=True)
-        folder = Path(family[0].environ()["RAY_TMPDIR"])
+        folder = Path(next(own for own in family if own.name() == "raylet").environ()["RAY_TMPDIR"])
         driver.send_signal(how)
         said = driver.communicate()[1]
         assert not survivors(family)

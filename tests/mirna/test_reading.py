@@ -217,10 +217,18 @@ class TestMatrices:
         assert {35, 40} <= set(wells["ct"])
 
     @pytest.mark.parametrize(
-        ("other", "state"), [("30", "not detected"), ("Undetermined", "not run")]
+        ("blanks", "other", "state"),
+        [(10, "30", "not detected"), (10, "Undetermined", "not run"), (1, "30", "not run")],
     )
-    def test_a_blank_is_a_non_detect_only_where_nothing_else_is(self, tmp_path, other, state):
-        assert read_text(tmp_path, f"sample,U6,miR-1\na,20,\nb,21,{other}\n")["state"][1] == state
+    def test_blanks_are_non_detects_only_if_many_and_alone(self, tmp_path, blanks, other, state):
+        rows = "".join(f"a{number},2{number},\n" for number in range(blanks))
+        assert read_text(tmp_path, f"sample,U6,miR-1\n{rows}b,21,{other}\n")["state"][1] == state
+
+    def test_one_assay_under_two_names_is_pointed_out_and_means_are_read(self, tmp_path):
+        text = "sample,miR,Ct Mean\ns000,miR-21,20\ns001,hsa-miR-21-5p,21\ns000,U6,N/D\n"
+        study = write_sheet(tmp_path, ct_sheet(2)[["sample"]], '[mirna]\nfiles = "m.csv"')
+        (tmp_path / "m.csv").write_text(text)
+        assert "'miR-21', 'hsa-miR-21-5p'" in " ".join(gpu_thyro.check(study).warnings)
 
     def test_a_copied_sample_is_refused(self, tmp_path):
         sheet = ct_sheet(2)

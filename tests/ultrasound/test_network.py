@@ -17,7 +17,7 @@ from gpu_thyro.ultrasound.rates import LITERATURE, read_rates
 from gpu_thyro.ultrasound.simulate import simulate_reports
 from gpu_thyro.ultrasound.tables import likelihood_ratios
 from tests.studies import HERE, table
-from tests.tables import cohort_of, predict_sheet, run_sheet
+from tests.tables import cohort_of, predict_sheet, run_sheet, write_sheet
 
 
 def reports(count=90):
@@ -129,6 +129,19 @@ def test_a_flawed_table_is_refused(tmp_path, row, message):
     (tmp_path / "t.csv").write_text(f"term,p_given_malignant,p_given_benign\n{row}\n")
     with pytest.raises(gpu_thyro.InputError, match=message):
         read_rates(tmp_path / "t.csv")
+
+
+def test_a_column_for_one_term_a_dash_and_a_code_that_is_not_listed(tmp_path):
+    sheet = pd.DataFrame({"Microcalcifications": ["Y", "no", "-"], "flow": [0, 1, 99]})
+    study = write_sheet(tmp_path, sheet, '[ultrasound.codes]\nflow = { 0 = "none", 1 = "central" }')
+    outcome = gpu_thyro.extract(study, tmp_path / "out", **HERE)
+    found = table(outcome.out / "ultrasound/features.csv")
+    assert list(found["microcalcification"]) == ["1", "0", ""]
+    assert list(found["intrinsic_vascularity"]) == ["0", "1", ""]
+    assert (set(found["rim_calcification"]), "'99' not understood" in outcome.warnings[0]) == (
+        {""},
+        True,
+    )
 
 
 def test_codes_and_millimetres_are_never_guessed(tmp_path):

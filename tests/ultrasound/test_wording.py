@@ -49,10 +49,47 @@ def test_every_name_and_synonym_maps_to_its_term(term):
         ("microcalcifications?", set(), set()),
         ("microcalcification or colloid", set(), set()),
         ("none, microcalcifications", set(), set()),
+        ("Microcalcifications (-)", set(), {"microcalcification"}),
+        ("microcalcification -", set(), {"microcalcification"}),
+        ("microcalcifications: none", set(), {"microcalcification"}),
+        ("microcalcifications (0)", set(), set()),
+        ("micro and macrocalcifications absent", set(), {"coarse_calcification"}),
+        (
+            "rim present, micro absent, coarse absent",
+            {"rim_calcification", "any_calcification"},
+            {"microcalcification", "coarse_calcification"},
+        ),
+        ("microcalcifications, possibly", set(), set()),
+        ("rim, psammoma", {"rim_calcification", "any_calcification"}, set()),
+        (
+            "peripheral microcalcifications",
+            {"microcalcification", "any_calcification"},
+            {"rim_calcification", "coarse_calcification"},
+        ),
+        ("peripheral macrocalcification", set(), set()),
     ],
 )
 def test_calcifications_as_reports_word_them(cell, present, absent):
     assert split(read_cell(cell, "calcification")) == (present, absent)
+
+
+@pytest.mark.parametrize(
+    ("category", "cell", "present", "denied"),
+    [
+        ("shape", "oval, taller than wide", {"taller_than_wide"}, set()),
+        ("architecture", "mixed, predominantly solid", {"almost_solid"}, set()),
+        ("architecture", "cystic (0)", {"cystic"}, set()),
+        ("architecture", "solid with cystic components", {"mixed"}, set()),
+        ("architecture", "cystic with a mural mass", set(), set()),
+        ("echogenicity", "homogeneous, slightly hypoechoic", {"hypoechoic"}, set()),
+        ("halo", "absent halo", set(), {"halo"}),
+        ("halo", "not complete", set(), set()),
+        ("margin", "irregular without ETE", {"irregular_margin"}, {"extracapsular_invasion"}),
+    ],
+)
+def test_other_categories(category, cell, present, denied):
+    said = read_cell(cell, category)
+    assert (said.present, said.denied) == (present, denied)
 
 
 def test_a_word_is_read_by_its_category_and_never_by_likeness():
@@ -85,7 +122,13 @@ def test_a_word_is_read_by_its_category_and_never_by_likeness():
 def test_any_cell_is_read_or_listed_and_never_against_itself(category, words):
     said = read_cell(" ".join(words), category)
     present, absent = split(said)
-    assert said.observed or said.unmapped or said.contradicted or words in ([], ["?"])
+    assert (
+        said.observed
+        or said.unmapped
+        or said.contradicted
+        or said.undetermined
+        or words in ([], ["?"])
+    )
     assert all(TERMS[term].within not in absent for term in present)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import gpu_thyro
 from tests.oracles import assert_close
-from tests.studies import HERE, command, predictions, results_of, table
+from tests.studies import HERE, command, predictions, table
 
 pytestmark = pytest.mark.shared
 

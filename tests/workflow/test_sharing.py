@@ -65,7 +65,9 @@ def test_a_card_that_runs_out_of_memory_gets_smaller_chunks(tmp_path, host_card,
     on_card, on_cpu = (extracted(path, device=own).arrays for own in ("cuda", "cpu"))
     assert host_card.refusals
     assert ("normalise" in host_card.launched) == (most_bytes > 12_000)
-    assert all(np.array_equal(on_card[name], on_cpu[name]) for name in on_cpu)
+    # The devices add up an area in different orders, in float64.
+    np.testing.assert_allclose(on_card["tic"], on_cpu["tic"], rtol=1e-13)
+    assert all(np.array_equal(on_card[name], on_cpu[name]) for name in on_cpu.keys() - {"tic"})
 
 
 @pytest.mark.parametrize("fails_at", [2, 9, 14])

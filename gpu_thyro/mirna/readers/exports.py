@@ -15,7 +15,7 @@ from gpu_thyro.study.table import plain_name
 SAMPLE_HEADINGS = ("sample_name", "sample", "sampleinfo.sampleid", "sample_id", "sampleid", "name")
 TARGET_HEADINGS = (
     *("target_name", "target", "detector", "detector_name", "assay.assay_id", "assay_name"),
-    *("assay", "mirna", "mirna_name", "gene", "gene_name"),
+    *("assay", "mirna", "mir", "mirna_name", "gene", "gene_name"),
 )
 WELL_HEADINGS = ("well_position", "pos", "position", "throughhole.address", "well")
 PLATE_HEADINGS = ("plate", "plate_id", "plateid", "plate_name", "openarrayplate.serialnumber")
@@ -25,6 +25,7 @@ _VALUE = re.compile(
     r"(raw[ _]|throughhole\.)?(c[t\u0442qp]|crt|c\(t\))([ _-]*(values?|(rep(licate)?)?[ _]?\d))?",
     re.IGNORECASE,
 )
+_MEAN = re.compile(r"c[t\u0442qp][ _]mean|mean[ _]c[t\u0442qp]", re.IGNORECASE)
 _WELL = re.compile(r"\d+(\.0)?|[A-Z]{1,2}\d{1,2}([A-H]\d)?", re.IGNORECASE)
 _SECTION = re.compile(r"\[.+\]")
 _FACTS = {
@@ -96,6 +97,9 @@ def read_export(path: Path, name: str, sample_column: str | None) -> Run | None:
 
 def _as_header(cells: list[str], samples: tuple[str, ...]) -> _Header | None:
     values = [place for place, cell in enumerate(cells) if _VALUE.fullmatch(cell)]
+    if not values and set(map(plain_name, cells)).isdisjoint(WELL_HEADINGS):
+        # A table of replicates' means has nothing else.
+        values = [place for place, cell in enumerate(cells) if _MEAN.fullmatch(cell)]
     if not values:
         return None
     # Numbered columns are replicates. Ct beside Crt is one well read two ways.

@@ -1,0 +1,84 @@
+"""Two Ray actors against one on many cubes, and what an item costs among 1,000 and 10,000."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.cubes import write_cube
+from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis, write_imzml
+
+CUBES, PIXELS, ROUNDS = 40, 1000, 3
+
+# Times the extraction from its second result on, which leaves out Ray's start and the imports.
+_DRIVER = """
+import json, resource, sys, time
+import gpu_thyro
+
+class Clock(gpu_thyro.Listener):
+    ticks = {}
+    def progress(self, done):
+        self.ticks.setdefault(int(done), time.perf_counter())
+
+started = time.perf_counter()
+gpu_thyro.extract(sys.argv[1], sys.argv[2], device="cpu", ray="local", workers=int(sys.argv[3]),
+                  listener=Clock())
+last = max(Clock.ticks)
+print(json.dumps([(Clock.ticks[last] - Clock.ticks[2]) / (last - 2), time.perf_counter() - started,
+                  resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+"""
+
+
+def write_study(folder: Path, names: list[str], level: str) -> Path:
+    (folder / "sheet.csv").write_text("\n".join(["file", *names]))
+    study = folder / "study.toml"
+    study.write_text(f'[cohort]\nsheet = "sheet.csv"\n[maldi]\nlevel = "{level}"\n')
+    return study
+
+
+def measure(study: Path, actors: int) -> list[float]:
+    """The seconds for each item, the seconds in all, and the driver's peak megabytes."""
+    with tempfile.TemporaryDirectory() as out:
+        line = [sys.executable, "-c", _DRIVER, study, out, str(actors)]
+        return json.loads(subprocess.check_output(line))
+
+
+def scaling(folder: Path) -> None:
+    names = [f"{number}.imzML" for number in range(CUBES)]
+    for seed, name in enumerate(names):
+        write_cube(folder / name, PIXELS + seed)
+    os.sync()
+    study = write_study(folder, names, "pixel")
+    rounds = [[measure(study, actors)[0] for actors in (1, 2)] for _ in range(ROUNDS)]
+    one, two = np.median(rounds, axis=0)
+    print(f"{CUBES} simulated cubes of {PIXELS:,} pixels; median of {ROUNDS} rounds")
+    print(f"one actor {1 / one:.2f} cubes/s; two actors {1 / two:.2f} cubes/s; {one / two:.2f}x")
+
+
+def small_items(folder: Path) -> None:
+    axis, proteome, rng = (
+        time_of_flight_axis(1000),
+        Proteome.random(0, 12),
+        np.random.default_rng(0),
+    )
+    names = [f"{number}.imzML" for number in range(10_000)]
+    for name in names:
+        write_imzml(folder / name, [(axis, proteome.spectra(axis, np.zeros(1), rng)[0], (1, 1))])
+    print(f"\n{'One-pixel cubes':<16}{'ms an item':>12}{'whole command':>15}{'driver MB':>11}")
+    for count in (1000, 10_000):
+        each, whole, megabytes = measure(write_study(folder, names[:count], "mean"), 2)
+        print(f"{count:<16,}{1000 * each:>12.1f}{whole:>13.0f} s{megabytes:>11.0f}")
+
+
+def main() -> None:
+    for part in (scaling, small_items):
+        with tempfile.TemporaryDirectory() as folder:
+            part(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
