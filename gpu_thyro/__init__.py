@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gpu_thyro.workflow.demo import demo
     from gpu_thyro.workflow.doctor import doctor
     from gpu_thyro.workflow.extract import extract
+    from gpu_thyro.workflow.init import init
     from gpu_thyro.workflow.listener import Listener
     from gpu_thyro.workflow.predict import predict
     from gpu_thyro.workflow.run import run
@@ -30,6 +31,7 @@ __all__ = [
     "demo",
     "doctor",
     "extract",
+    "init",
     "maldi",
     "mirna",
     "predict",

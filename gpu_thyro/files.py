@@ -6,7 +6,7 @@ import math
 import re
 import uuid
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -98,16 +98,24 @@ class FileDigest:
     then both identifies a cube and verifies it.
     """
 
-    def __init__(self, path: Path, algorithm: str = "sha1", known: str | None = None) -> None:
-        self.path, self._known = path, known
+    def __init__(
+        self, path: Path, algorithm: str = "sha1", known: str | None = None, *, threads: int = 2
+    ) -> None:
+        """With one thread to spare for all the work, the reader's own does the hashing."""
+        self.path, self._known, self._is_inline = path, known, threads < 2
         self._hash = hashlib.new(algorithm, usedforsecurity=False)
         self._position = 0
         self._thread = ThreadPoolExecutor(max_workers=1)
-        self._pending = self._thread.submit(lambda: None)
+        self._pending: Future[None] = Future()
+        self._pending.set_result(None)
 
     def follow(self, offset: int) -> None:
         """The reader has reached `offset`. Blocks while the step before is unfinished."""
-        if not self._known:
+        if self._known:
+            return
+        if self._is_inline:
+            self._advance(offset)
+        else:
             self._pending.result()
             self._pending = self._thread.submit(self._advance, offset)
 

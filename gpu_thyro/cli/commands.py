@@ -1,5 +1,6 @@
 """The commands and their flags."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -67,6 +68,19 @@ def demo(
             out, device=device, ray=ray, trainer=trainer, workers=workers, listener=listener
         )
         _conclude(listener, outcome)
+
+
+@app.command()
+def init(
+    sheet: Annotated[Path, typer.Argument(help="CSV, TSV or Excel.", show_default=False)],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", show_default="study.toml beside the sheet")
+    ] = None,
+) -> None:
+    """Write a commented study file that fits a sheet."""
+    with terminal():
+        study = gpu_thyro.init(sheet, out)
+    say(f"Wrote {study}. Read it through, then: gpu-thyro check {shlex.quote(str(study))}")
 
 
 @app.command()

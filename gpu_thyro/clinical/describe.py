@@ -18,7 +18,17 @@ from gpu_thyro.clinical.univariate import separations, univariate_table
 from gpu_thyro.errors import counted, listing
 from gpu_thyro.files import write_csv
 from gpu_thyro.modality.grey_zone import grey_zone_panels
-from gpu_thyro.modality.panels import Caution, Chart, Evidence, Listing, Panel, as_headings
+from gpu_thyro.modality.panels import (
+    Caution,
+    Chart,
+    Evidence,
+    Listing,
+    Method,
+    Panel,
+    Quality,
+    as_headings,
+    class_name,
+)
 from gpu_thyro.modality.protocol import Results, SourceResult
 from gpu_thyro.study.labels import Classes
 
@@ -30,14 +40,15 @@ def describe(results: Results, settings: ClinicalSettings, folder: Path) -> list
     values = Values.of([[own.extract] for own in results.sources])
     write_csv(folder / "features.csv", tables.features(samples, values))
     unknown = {"predictor": values.predictors, "missing": values.is_unknown.sum(axis=0)}
-    write_csv(folder / "qc.csv", pd.DataFrame(unknown).assign(read_as=values.kinds))
+    qc = pd.DataFrame(unknown).assign(read_as=values.kinds)
+    write_csv(folder / "qc.csv", qc)
     if (classes := results.classes) is None:
         return []
 
     points = Points.of(results.locked)
     write_csv(folder / "points.csv", points.table())
     write_csv(folder / "risk_axis.csv", points.risk_axis())
-    write_calculator(folder / "calculator.html", points, settings, classes.positive)
+    write_calculator(folder / "calculator.html", points, settings, class_name(classes.positive))
     imputed = int(values.is_unknown[:, points.model.is_kept].sum())
     caption = (
         f"The locked ({points.model.variant}) model, fitted to its training cohort; these are not "
@@ -45,16 +56,35 @@ def describe(results: Results, settings: ClinicalSettings, folder: Path) -> list
         "the risk under the total. clinical/calculator.html does the same. "
         f"In this cohort, {counted(imputed, 'value')} had to be imputed."
     )
-    nomogram = draw_nomogram(points, settings, classes.positive)
+    nomogram = draw_nomogram(points, settings, class_name(classes.positive))
     panels: list[Panel] = [
         Chart("nomogram", "Nomogram", caption, nomogram, formats=("pdf", "svg")),
         *grey_zone_panels(results.risks, results.detail, settings, classes, folder),
         _evidence(results.sources),
+        Quality(
+            Listing("Predictors", "Missing values are imputed inside each fold.", as_headings(qc))
+        ),
+        _method(points.model, settings),
     ]
     if training := [own for own in results.sources if own.is_training]:
         training.sort(key=lambda own: own.source.sample)
         panels += _training_panels(results, training, classes, settings, folder)
     return panels
+
+
+def _method(model: ClinicalModel, settings: ClinicalSettings) -> Method:
+    how = "the best corrected AIC" if settings.penalty == "auto" else "choice"
+    which = "had the lower log loss in inner validation" if settings.model == "auto" else "was used"
+    return Method(
+        f"Penalised logistic regression was fitted to "
+        f"{listing(model.coding.predictors, most=100)}, "
+        "with missing values set to the training median or most common level. The penalty, by "
+        f"{how}, was {model.penalty:g}. The full model was compared with one from backward "
+        f"selection by AIC; the {model.variant} model, with "
+        f"{counted(int(model.is_kept.sum()), 'predictor')}, {which}."
+        + f" Optimism was estimated from {settings.bootstraps:,} bootstrap resamples of patients."
+        * bool(settings.bootstraps)
+    )
 
 
 def _evidence(sources: list[SourceResult]) -> Evidence:
@@ -123,7 +153,7 @@ def _training_panels(
     ]
     if bootstrap:
         caption = "Lowess curves of the training samples, before and after correction for optimism."
-        curves = figures.bootstrap_calibration(bootstrap, classes.positive)
+        curves = figures.bootstrap_calibration(bootstrap, class_name(classes.positive))
         panels.append(Chart("bootstrap_calibration", "Bootstrap calibration", caption, curves))
     shown = univariate.assign(p_value=univariate["p_value"].map("{:.2g}".format, "ignore"))
     sides = {"Negative": f"{classes.negative} ", "Positive": f"{classes.positive} "}

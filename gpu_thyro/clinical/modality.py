@@ -14,6 +14,7 @@ from gpu_thyro.clinical.model import ClinicalModel
 from gpu_thyro.clinical.reading import read_predictors
 from gpu_thyro.clinical.settings import ClinicalSettings
 from gpu_thyro.clinical.simulate import simulate_columns
+from gpu_thyro.clinical.suggest import suggest
 from gpu_thyro.modality.protocol import Record
 
 
@@ -33,6 +34,7 @@ class Clinical:
     resample = staticmethod(bootstrap.resample)
     summarise_resamples = staticmethod(bootstrap.summarise_resamples)
     describe = staticmethod(describe)
+    suggest = staticmethod(suggest)
     simulate = staticmethod(simulate_columns)
 
     def sheet_columns(self, settings: ClinicalSettings) -> Iterable[str]:

@@ -9,7 +9,16 @@ from gpu_thyro.cytology.cases import counts_of
 from gpu_thyro.cytology.settings import CytologySettings
 from gpu_thyro.files import file_stems, write_csv
 from gpu_thyro.learn.trainers import ENSEMBLES
-from gpu_thyro.modality.panels import Gallery, Listing, Panel, Picture
+from gpu_thyro.modality.panels import (
+    Chart,
+    Evidence,
+    Gallery,
+    Listing,
+    Method,
+    Panel,
+    Picture,
+    Quality,
+)
 from gpu_thyro.modality.protocol import Results
 from gpu_thyro.study.labels import Classes
 
@@ -30,7 +39,31 @@ def describe(results: Results, settings: CytologySettings, folder: Path) -> list
         )
         write_csv(folder / "table1.csv", table)
         panels += _explanations(results, results.classes, table)
-    return [*panels, gallery, _quality_listing(qc, results, settings)]
+    nuclei = qc.reindex(columns=["sample", "nuclei"]).groupby("sample")["nuclei"].sum()
+    evidence = Evidence(
+        {sample: f"{count:,.0f} nuclei measured" for sample, count in nuclei.items()},
+        {picture.title: picture.image for picture in gallery.pictures},
+    )
+    quality = Quality(_quality_listing(qc, results, settings)), Quality(gallery)
+    return [*panels, *quality, evidence, _method(settings)]
+
+
+def _method(settings: CytologySettings) -> Method:
+    smallest, largest = settings.single_area_um2 or settings.single_area_px
+    radius, unit = (
+        (settings.ball_radius_um, "µm")
+        if settings.in_micrometres
+        else (settings.ball_radius_px, "px")
+    )
+    threshold = "ImageJ's Default" if settings.threshold == "default" else settings.threshold
+    return Method(
+        f"Fields were corrected by a rolling ball of radius {radius:g} {unit}, and their green "
+        f"channel thresholded ({threshold}). Particles were measured as ImageJ does, and gated as "
+        f"single nuclei ({smallest:g} to {largest:g} {unit}², circularity at least "
+        f"{settings.single_min_circularity:g}) or clusters, giving 86 features. Inner folds chose "
+        f"among {', '.join(own.replace('_', ' ') for own in settings.classifiers)} "
+        f"({settings.trees} trees). A case's score was its fields' mean, calibrated by a sigmoid."
+    )
 
 
 def _explanations(results: Results, classes: Classes, table: pd.DataFrame) -> list[Panel]:
@@ -49,16 +82,18 @@ def _explanations(results: Results, classes: Classes, table: pd.DataFrame) -> li
         }
     )
     return [
-        Picture(
+        Chart(
+            "models",
             "Which features carry the signal",
             "The paper's eight models, each on one group of features, with 95% intervals. "
             "They share the combined model's outer folds, are not tuned, and are never locked.",
-            figures.models_png(results.metrics["models"]),
+            figures.paper_models(results.metrics["models"]),
         ),
-        Picture(
+        Chart(
+            "importance",
             "Feature importance",
             "Of the extra trees at each magnification, averaged over the outer folds.",
-            figures.importance_png(results.metrics["importance"]),
+            figures.importances(results.metrics["importance"]),
         ),
         Listing(
             "Features by class",
@@ -117,7 +152,7 @@ def _quality_listing(qc: pd.DataFrame, results: Results, settings: CytologySetti
         name for name, kind in ENSEMBLES.items() if isinstance(results.locked.risk.candidate, kind)
     )
     return Listing(
-        "Quality control",
+        "Fields and nuclei",
         f"Totals over each case's fields. A case needs {settings.min_nuclei} nuclei for a call, "
         "counting a few for each cluster. "
         f"The locked model: {figures.words(name).lower()}.",

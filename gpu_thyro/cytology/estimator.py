@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, Case, stacked
+from gpu_thyro.cytology.cases import POWERS, Case, mean_of_defined, stacked
+from gpu_thyro.cytology.features import FEATURES
 from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO, CytologySettings
 from gpu_thyro.learn.classifier import RiskModel, TunedClassifier
 from gpu_thyro.learn.folds import CannotFitError
@@ -43,6 +44,11 @@ class CytologyModel:
                 f"{np.clip(size, least, greatest):g} um; train with gates in micrometres"
             )
         return None
+
+    def features(self, record: Record) -> dict[str, float]:
+        case = Case.of([own for own in record if not self.refusal(own)], by_power=self.by_power)
+        means = zip(FEATURES, mean_of_defined(case.values).tolist(), strict=True)
+        return {name: own for name, own in means if np.isfinite(own)}
 
     def assess(self, record: Record) -> Risk:
         """One risk from all of a case's fields."""

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from gpu_thyro.cytology import overlays
-from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, new_figure
+from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, new_figure, open_frame
 
 _STYLES = {"extra_trees": ("#000000", "o", -0.15), "boosting": ("#009E73", "s", 0.15)}
 _FEATURES_DRAWN = 10
@@ -17,7 +18,7 @@ def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def models_png(models: dict[str, Any]) -> bytes:
+def paper_models(models: dict[str, Any]) -> Figure:
     figure = new_figure(7, 3.8)
     axes = figure.subplots()
     axes.axvline(0.5, color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
@@ -30,12 +31,12 @@ def models_png(models: dict[str, Any]) -> bytes:
     axes.set(
         xlabel="Cross-validated AUC, by case", xlim=(-0.02, 1.02), ylim=(len(models) - 0.5, -0.5)
     )
-    axes.spines[["top", "right"]].set_visible(False)
+    open_frame(axes)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return as_png(figure)
+    return figure
 
 
-def importance_png(importance: dict[str, float]) -> bytes:
+def importances(importance: dict[str, float]) -> Figure:
     figure, values = new_figure(9, 3), pd.Series(importance, dtype=float).dropna()
     is_mid = values.index.str.startswith("mid.")
     powers = {"Mid power": values[is_mid], "High power": values[~is_mid]}
@@ -45,8 +46,8 @@ def importance_png(importance: dict[str, float]) -> bytes:
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_xlabel("Share of the model's importance")
         axes.tick_params(labelsize=8)
-        axes.spines[["top", "right"]].set_visible(False)
-    return as_png(figure)
+        open_frame(axes)
+    return figure
 
 
 def gates_legend() -> bytes:

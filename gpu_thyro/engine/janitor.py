@@ -11,15 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def end_what_prints_into(folder: Path) -> None:
-    """That is each of this Ray's processes, and no other."""
-    for output in Path("/proc").glob("[0-9]*/fd"):
+def end_rays_processes(folder: Path) -> None:
+    """Those that hold a file in this folder, and so no other Ray's."""
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if any((output / own).readlink().is_relative_to(folder) for own in "12"):
-                os.kill(int(output.parent.name), signal.SIGKILL)
+            is_ray = (process / "comm").read_text().startswith(("ray::", "raylet", "gcs_server"))
+            files = (Path(os.path.realpath(own)) for own in (process / "fd").iterdir())
+            if is_ray and any(own.is_relative_to(folder) for own in files):
+                os.kill(int(process.name), signal.SIGKILL)
 
 
 if __name__ == "__main__":
     sys.stdin.read()
-    end_what_prints_into(Path(sys.argv[1]).resolve())
+    end_rays_processes(Path(sys.argv[1]).resolve())
     shutil.rmtree(sys.argv[1], ignore_errors=True)

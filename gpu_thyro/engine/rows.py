@@ -31,6 +31,10 @@ class StoredRow(Mapping[str, np.ndarray]):
         return len(_contents(self.path))
 
 
+Keyed = Stored | StoredRow
+"""An extract, with the key that stands for its content."""
+
+
 # The file is named for its content, so a path never goes stale.
 @lru_cache(maxsize=8)
 def _contents(path: Path) -> dict[str, tuple[np.ndarray, bool]]:

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import json
+import zipfile
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,10 +14,12 @@ from pydantic import BaseModel, Field
 
 from gpu_thyro import __version__
 from gpu_thyro.errors import InputError
-from gpu_thyro.files import write_json
+from gpu_thyro.files import digest_of, write_json
+from gpu_thyro.stats.drift import Profile
 from gpu_thyro.study.labels import Classes
 
 FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 2 << 30
 _INDEX = "model.json"
 
 
@@ -25,8 +28,9 @@ class LockedModel:
     settings: dict[str, Any]
     arrays: Mapping[str, np.ndarray]
     threshold: float
-    trained_on: list[str]
+    trained_on: list[str] = field(default_factory=list)
     """Hashes of the training inputs, so that `predict` never scores itself on them."""
+    profile: Profile = field(default_factory=Profile)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class _Entry(BaseModel):
     threshold: float = Field(ge=0, le=1)
     sha256: str
     trained_on: list[str]
+    profile: Profile
 
 
 class _Index(_Stamp):
@@ -64,15 +69,17 @@ def save_models(folder: Path, locked: ModelFolder) -> None:
             "threshold": model.threshold,
             "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
             "trained_on": model.trained_on,
+            "profile": model.profile.model_dump(),
         }
     stamp = {"format": "gpu_thyro model", "format_version": FORMAT_VERSION}
     index = {"written_by": __version__, **asdict(locked.classes)}
-    write_json(folder / _INDEX, {**stamp, **index, "modalities": entries})
+    content = {**stamp, **index, "modalities": entries}
+    write_json(folder / _INDEX, content | {"checksum": digest_of(content)})
 
 
 def load_models(folder: Path, known_modalities: Collection[str]) -> ModelFolder:
     try:
-        content = json.loads((folder / _INDEX).read_bytes())
+        content = json.loads(_within_limit(folder / _INDEX))
         version = _Stamp.model_validate(content).format_version
         if version > FORMAT_VERSION:
             raise InputError(
@@ -80,26 +87,42 @@ def load_models(folder: Path, known_modalities: Collection[str]) -> ModelFolder:
                 f"{FORMAT_VERSION}. Upgrade gpu_thyro."
             )
         index = _Index.model_validate(content)
+        # One changed digit or two swapped labels would otherwise give wrong calls in silence.
+        if content.pop("checksum", None) != digest_of(content):
+            raise ValueError
     except OSError:
         hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / _INDEX).exists() else ""
         raise InputError(f"{folder}: not a model folder; it has no {_INDEX}.{hint}") from None
     except (ValueError, RecursionError):
-        raise InputError(f"{folder / _INDEX}: damaged, or not written by gpu_thyro.") from None
+        raise InputError(
+            f"{folder / _INDEX}: damaged, edited, or not written by gpu_thyro."
+        ) from None
 
     models = {}
     for name, entry in index.modalities.items():
         if name not in known_modalities:
             raise InputError(f"{folder}: this gpu_thyro has no modality {name!r}. Upgrade it.")
         arrays = _verified_arrays(folder / f"{name}.npz", entry.sha256)
-        models[name] = LockedModel(entry.settings, arrays, entry.threshold, entry.trained_on)
+        models[name] = LockedModel(
+            entry.settings, arrays, entry.threshold, entry.trained_on, entry.profile
+        )
     return ModelFolder(Classes(index.negative, index.positive), models)
+
+
+def _within_limit(path: Path) -> bytes:
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES >> 30} GB.")
+    return path.read_bytes()
 
 
 def _verified_arrays(path: Path, sha256: str) -> dict[str, np.ndarray]:
     try:
-        stored = path.read_bytes()
+        stored = _within_limit(path)
         if hashlib.sha256(stored).hexdigest() != sha256:
             raise ValueError(f"it does not match the checksum in {_INDEX}")
+        with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+            if any(own.compress_type != zipfile.ZIP_STORED for own in archive.infolist()):
+                raise ValueError("it is compressed, which a model never is")
         return dict(np.load(io.BytesIO(stored), allow_pickle=False))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: damaged ({error}). Copy the model folder again.") from None

@@ -41,6 +41,13 @@ class Trees:
     offset: float
     importance: np.ndarray
 
+    def __post_init__(self) -> None:
+        """A child that came before its parent could send a row round in circles."""
+        inner = np.flatnonzero(self.left != LEAF)
+        children = np.array([self.left, self.right])[:, inner]
+        if ((children <= inner) | (children >= len(self.left))).any():
+            raise ValueError("its trees are not trees")
+
     def score(self, x: np.ndarray) -> np.ndarray:
         """The sum of a row's leaves, and the offset. Above zero means the positive class."""
         scores = np.empty(len(x))

@@ -1,5 +1,6 @@
 """The files in `maldi/`, and MALDI's part of the report."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,16 @@ from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.model import MaldiModel
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.modality import panels
-from gpu_thyro.modality.panels import Gallery, Listing, Panel, Picture
+from gpu_thyro.modality.panels import (
+    Chart,
+    Evidence,
+    Gallery,
+    Listing,
+    Method,
+    Panel,
+    Picture,
+    Quality,
+)
 from gpu_thyro.modality.protocol import Results
 from gpu_thyro.study.labels import Classes
 
@@ -44,17 +54,72 @@ def describe(results: Results, settings: MaldiSettings, folder: Path) -> list[Pa
     selected = tables.selected_peaks(results.locked, results.fold_models)
     write_csv(folder / "selected_peaks.csv", selected)
     whole_numbers = dict.fromkeys(("mz_min", "mz_max", "mass_drift_ppm"), "Int64")
+    quality = Listing(
+        "Cubes",
+        "Clear peaks stand well above nearby noise. Drift is against the model's peaks.",
+        qc[list(_QC_HEADINGS)].round().astype(whole_numbers).rename(columns=_QC_HEADINGS),
+    )
+    maps = _write_maps(results, results.classes, stems, folder / "maps")
     return [
         *_spectra_panels(results, results.classes),
         _model_listing(results.locked, selected, settings),
-        _write_maps(results, results.classes, stems, folder / "maps"),
-        Listing(
-            "Quality control",
-            "Clear peaks stand well above nearby noise. Drift is against the model's peaks.",
-            qc[list(_QC_HEADINGS)].round().astype(whole_numbers).rename(columns=_QC_HEADINGS),
-        ),
-        tic_gallery,
+        maps,
+        Quality(quality),
+        Quality(tic_gallery),
+        _evidence(results, maps),
+        _method(results.locked, settings),
     ]
+
+
+def _evidence(results: Results, maps: Gallery) -> Evidence:
+    counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, int))
+    for result in results.sources:
+        if result.applied is not None:
+            risks = result.applied["risks"]
+            counts[result.source.sample] += (risks >= _PIXEL_THRESHOLD).sum(), (risks >= 0).sum()
+    lines = {
+        sample: f"{high:,} of {scored:,} pixels have a risk of {_PIXEL_THRESHOLD:.0%} or more"
+        for sample, (high, scored) in counts.items()
+        if scored
+    }
+    return Evidence(lines, {picture.title: picture.image for picture in maps.pictures})
+
+
+def _method(model: MaldiModel, settings: MaldiSettings) -> Method:
+    def window(half: int) -> int:
+        return 2 * half + 1
+
+    steps = {
+        "smooth": f"smoothed (Savitzky-Golay, "
+        f"{window(settings.smoothing_half_window_points)} points)"
+        * bool(settings.smoothing_half_window_points),
+        "baseline": f"baseline-corrected (TopHat, "
+        f"{window(settings.baseline_half_window_points)} points)"
+        * bool(settings.baseline_half_window_points),
+    }
+    done = "".join(f"{steps[own]}, " for own in settings.order.split(",") if steps[own])
+    processing = (
+        "Centroids were scaled to their total ion current, and"
+        if model.frame.is_centroid
+        else f"Spectra were {done}normalised to their total ion current, and their "
+        f"peaks (signal to "
+        f"noise above {settings.signal_to_noise:g})"
+    )
+    rows = "single pixels" if settings.level == "pixel" else "mean spectra"
+    return Method(
+        f"{processing} binned within {settings.tolerance_ppm:g} ppm. Bins found in "
+        f"{settings.min_frequency:.0%} of spectra were ranked by PLS, and "
+        f"{len(model.selected)} kept by "
+        f"recursive elimination. {_classifier(model)} was trained on {rows}, and calibrated "
+        f"by a sigmoid."
+    )
+
+
+def _classifier(model: MaldiModel) -> str:
+    candidate = model.risk.candidate
+    if isinstance(candidate, SvmCandidate):
+        return f"A radial SVM (cost {candidate.cost:g}, gamma {candidate.gamma:g})"
+    return f"A random forest of {candidate.trees} trees"
 
 
 def _spectra_panels(results: Results, classes: Classes) -> list[Panel]:
@@ -78,27 +143,23 @@ def _spectra_panels(results: Results, classes: Classes) -> list[Panel]:
         * bool(results.fold_models)
     )
     return [
-        Picture(
+        Chart(
+            "mean_spectra",
             "Mean spectra",
             "Each group's mean, after processing. Dashed lines mark the selected peaks.",
-            figures.spectra_png(groups, model.selected.mz[:_PEAKS_LISTED]),
+            figures.spectra(groups, model.selected.mz[:_PEAKS_LISTED]),
         ),
-        Picture(
+        Chart(
+            "selected_peaks",
             "Selected peaks",
             f"Normalised intensity of the model's top {len(drawn)}: a dot per cube, and a bar at "
             f"the median.{caution}",
-            figures.selected_peaks_png(groups, drawn.mz),
+            figures.selected_peaks(groups, drawn.mz),
         ),
     ]
 
 
 def _model_listing(model: MaldiModel, selected: pd.DataFrame, settings: MaldiSettings) -> Listing:
-    candidate = model.risk.candidate
-    classifier = (
-        f"A radial SVM (cost {candidate.cost:g}, gamma {candidate.gamma:g})"
-        if isinstance(candidate, SvmCandidate)
-        else f"A random forest of {candidate.trees} trees"
-    )
     rows = "single pixels" if settings.level == "pixel" else "each cube's mean spectrum"
     shown = selected.head(_PEAKS_LISTED)
     table = pd.DataFrame({"Rank": shown["rank"], "m/z": shown["mz"].map("{:.2f}".format)})
@@ -110,7 +171,8 @@ def _model_listing(model: MaldiModel, selected: pd.DataFrame, settings: MaldiSet
             table[heading] = shown[column].map("{:.0%}".format)
     return Listing(
         "The locked model",
-        f"{classifier} on {len(selected)} of {len(model.frame.features)} peaks, trained on {rows}. "
+        f"{_classifier(model)} on {len(selected)} of {len(model.frame.features)} peaks, "
+        f"trained on {rows}. "
         "All of them are listed in maldi/selected_peaks.csv.",
         table,
     )

@@ -132,7 +132,7 @@ def extract_cube(
     hashes = {"sha1": work.digests[cube.ibd]} if work.digests else {}
     checksum = cube.header.checksum if settings.verify_checksum else None
     if checksum and checksum[0] not in hashes:
-        hashes[checksum[0]] = FileDigest(cube.ibd, checksum[0])
+        hashes[checksum[0]] = FileDigest(cube.ibd, checksum[0], threads=work.device.threads)
     if work.pieces:
         own.join(work.pieces)
     else:

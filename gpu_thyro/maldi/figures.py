@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.processing.resampling import interpolate_at
-from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, literal, new_figure
+from gpu_thyro.modality.panels import NEUTRAL_COLOUR, literal, new_figure, open_frame
 
 _PLOTTED_POINTS = 12_000
 _PEAKS_PER_ROW = 5
@@ -22,7 +23,7 @@ class Group:
     values: np.ndarray
 
 
-def spectra_png(groups: list[Group], selected_mz: np.ndarray) -> bytes:
+def spectra(groups: list[Group], selected_mz: np.ndarray) -> Figure:
     """Each group's mean spectrum, one above the other, with the selected peaks marked."""
     figure = new_figure(9, 0.7 + 1.6 * len(groups))
     panes = figure.subplots(len(groups), sharex=True, sharey=True, squeeze=False)[:, 0]
@@ -34,10 +35,10 @@ def spectra_png(groups: list[Group], selected_mz: np.ndarray) -> bytes:
         mean = np.mean([_resampled(cube, mz) for cube in group.cubes], axis=0)
         axes.plot(mz, mean, color=group.colour, linewidth=0.7)
         axes.set_title(f"{literal(group.name)} (n = {len(group.cubes)})", loc="left", fontsize=10)
-        axes.spines[["top", "right"]].set_visible(False)
+        open_frame(axes)
     panes[-1].set(xlabel="m/z", xlim=(mz[0] - 1, mz[-1] + 1))
     figure.supylabel("Normalised intensity", fontsize=10)
-    return as_png(figure)
+    return figure
 
 
 def _resampled(cube: CubeExtract, mz: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ def _resampled(cube: CubeExtract, mz: np.ndarray) -> np.ndarray:
     return values
 
 
-def selected_peaks_png(groups: list[Group], selected_mz: np.ndarray) -> bytes:
+def selected_peaks(groups: list[Group], selected_mz: np.ndarray) -> Figure:
     """One pane per peak, with a dot per cube and a bar at each group's median."""
     rows = -(-len(selected_mz) // _PEAKS_PER_ROW)
     figure = new_figure(9, 0.4 + 1.9 * rows)
@@ -66,6 +67,6 @@ def selected_peaks_png(groups: list[Group], selected_mz: np.ndarray) -> bytes:
         axes.ticklabel_format(axis="y", scilimits=(0, 0))
         axes.tick_params(labelsize=8)
         axes.yaxis.get_offset_text().set_fontsize(7)
-        axes.spines[["top", "right"]].set_visible(False)
+        open_frame(axes)
     figure.legend(loc="outside lower center", ncols=len(groups), frameon=False)
-    return as_png(figure)
+    return figure

@@ -16,7 +16,7 @@ from gpu_thyro.maldi.model import MaldiModel
 from gpu_thyro.maldi.reference import self_test
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.simulate import Proteome, simulate_smear
-from gpu_thyro.maldi.sources import find_sources, holds_profiles, inspect_headers, mask_of
+from gpu_thyro.maldi.sources import find_sources, holds_profiles, inspect_headers, mask_of, suggest
 from gpu_thyro.modality.protocol import Arrays, Extraction, Piece, Record, Source, Workspace
 from gpu_thyro.study.labels import Classes
 
@@ -35,6 +35,7 @@ class Maldi:
 
     sources = staticmethod(find_sources)
     inspect = staticmethod(inspect_headers)
+    suggest = staticmethod(suggest)
     can_split = staticmethod(holds_profiles)
     extract_settings = staticmethod(MaldiSettings.for_extract)
     paper_protocol = staticmethod(select_then_validate)
@@ -85,7 +86,7 @@ class Maldi:
     def simulate(
         self, folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
     ) -> tuple[dict[str, list[str]], dict[str, Any]]:
-        proteome, rng = Proteome.random(seed), np.random.default_rng(seed)
+        proteome, rng = Proteome.random(seed, effect=0.5), np.random.default_rng(seed)
         files = [f"cubes/{sample}.imzML" for sample in samples]
         for file, outcome in zip(files, outcomes, strict=True):
             simulate_smear(folder / file, proteome, bool(outcome), rng)

@@ -124,6 +124,17 @@ class MaldiModel:
                 )
         return frame.unfamiliarity(cube)
 
+    def features(self, record: Record) -> dict[str, float]:
+        cubes = [cube for cube in map(CubeExtract, record) if not self.refusal(cube)]
+        if not cubes:
+            return {}
+        means = np.concatenate([self.frame.read(cube, self.selected) for cube in cubes]).mean(
+            axis=0
+        )
+        return {
+            f"m/z {mz:.4f}": float(own) for mz, own in zip(self.selected.mz, means, strict=True)
+        }
+
     def assess(self, record: Record) -> Risk:
         """One risk from every cube of the sample that can be called."""
         cubes = [CubeExtract(arrays) for arrays in record]

@@ -1,5 +1,6 @@
 """Finding a cohort's cubes from its sheet, and checking their headers before any work."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.masks import pixels_inside
 from gpu_thyro.maldi.model import MAX_SPACING_RATIO, relative_spacing
 from gpu_thyro.maldi.settings import MaldiSettings
-from gpu_thyro.modality.protocol import Findings, Source
+from gpu_thyro.modality.protocol import Findings, Source, Suggestion
 from gpu_thyro.study.cohort import Cohort
-from gpu_thyro.study.table import Row, Table, is_missing
+from gpu_thyro.study.table import Row, Table, is_missing, plain_name
 
 _PIXELS_GLANCED_AT, _PIXELS_CHECKED = 20, 2000
 
@@ -19,6 +20,15 @@ _PIXELS_GLANCED_AT, _PIXELS_CHECKED = 20, 2000
 def mask_of(source: Source) -> Path | None:
     _imzml, _ibd, *mask = source.paths
     return mask[0] if mask else None
+
+
+def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
+    cubes = [
+        own for own in columns if any(cell.lower().endswith(".imzml") for cell in table.known(own))
+    ]
+    masks = [own for own in columns if re.search("mask|roi", plain_name(own)) and table.known(own)]
+    found = dict(zip(("file", "mask"), cubes[:1] + masks[:1], strict=False))
+    return Suggestion(found, [*cubes, *masks]) if cubes else None
 
 
 def holds_profiles(source: Source, settings: MaldiSettings) -> bool:

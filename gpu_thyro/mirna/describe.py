@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpu_thyro.errors import counted
+from gpu_thyro.errors import counted, listing
 from gpu_thyro.files import write_csv
 from gpu_thyro.mirna import figures, rules, tables
 from gpu_thyro.mirna.candidates import Candidates
 from gpu_thyro.mirna.model import MirnaModel
 from gpu_thyro.mirna.reading import Detail
 from gpu_thyro.mirna.settings import MirnaSettings
-from gpu_thyro.modality.panels import Chart, Evidence, Listing, Panel, as_headings
+from gpu_thyro.modality.panels import Chart, Evidence, Listing, Method, Panel, Quality, as_headings
 from gpu_thyro.modality.protocol import Results, SourceResult
 from gpu_thyro.study.labels import Classes
 
@@ -49,7 +49,7 @@ def describe(results: Results, settings: MirnaSettings, folder: Path) -> list[Pa
         panels += _training_panels(results, training, results.classes, settings, folder)
     spreads = detail.groups.loc[detail.groups["detected"] > 1, "spread"]
     limit = settings.replicate_spread_cycles
-    panels += [
+    quality: list[Chart | Listing] = [
         Chart(
             "run_quality",
             "Run quality",
@@ -63,8 +63,30 @@ def describe(results: Results, settings: MirnaSettings, folder: Path) -> list[Pa
     matched = assays[(assays["read_as"] != "") & (assays["read_as"] != assays["spelling"])]
     if len(matched):
         caption = "These spellings were taken for one assay."
-        panels.append(Listing("Assay names", caption, as_headings(matched)))
-    return panels
+        quality.append(Listing("Assay names", caption, as_headings(matched)))
+    return [*panels, *map(Quality, quality), _method(settings)]
+
+
+def _method(settings: MirnaSettings) -> Method:
+    normalisers = (
+        f"up to {settings.normalisers} of the most stable"
+        if isinstance(settings.normalisers, int)
+        else listing(settings.normalisers, most=20)
+    )
+    classifier = (
+        f"a decision tree of depth at most {settings.tree_depth}"
+        if settings.classifier == "tree"
+        else f"a random forest of {settings.trees} trees"
+    )
+    return Method(
+        f"Replicate Cts were collapsed to their median. Targets detected in "
+        f"{settings.min_amplified:.0%} "
+        f"of training samples were kept, with {normalisers} as normalisers. Every other target was "
+        f"set against the mean of every set of up to {settings.normalisers_per_feature} "
+        f"normalisers, and ranked by mutual information. The best variants of the "
+        f"{settings.features} "
+        f"best targets trained {classifier}, calibrated by a sigmoid."
+    )
 
 
 def _model_panels(results: Results, classes: Classes, folder: Path) -> list[Panel]:

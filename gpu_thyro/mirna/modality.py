@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gpu_thyro.mirna.assays import is_assay_name
 from gpu_thyro.mirna.describe import describe
 from gpu_thyro.mirna.estimator import MirnaClassifier, select_then_validate
 from gpu_thyro.mirna.model import MirnaModel
@@ -10,7 +11,8 @@ from gpu_thyro.mirna.reading import read_cts
 from gpu_thyro.mirna.reference import self_test
 from gpu_thyro.mirna.settings import MirnaSettings
 from gpu_thyro.mirna.simulate import simulate_plates
-from gpu_thyro.modality.protocol import Record
+from gpu_thyro.modality.protocol import Record, Suggestion
+from gpu_thyro.study.table import Table
 
 # Samples times targets: about a second's ranking on one core. Not measured on a GPU.
 _GPU_MIN_CTS = 250_000
@@ -36,6 +38,13 @@ class Mirna:
 
     def sheet_columns(self, settings: MirnaSettings) -> Iterable[str]:
         return ()
+
+    def suggest(self, table: Table, columns: Sequence[str]) -> Suggestion | None:
+        assays = list(filter(is_assay_name, columns))
+        settings: dict[str, Any] = {"files": table.path}
+        if others := [own for own in table.columns if own not in assays]:
+            settings["ignore"] = others
+        return Suggestion(settings, assays) if len(assays) > 1 else None
 
     def training_rows(self, records: Sequence[Record], settings: MirnaSettings) -> int:
         return len(records) if settings.classifier == "forest" else 0

@@ -3,16 +3,18 @@
 import io
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpu_thyro.stats.intervals import Estimate
+from gpu_thyro.study.levels import yes_or_no
 
 # From Okabe and Ito's palette, which every common form of colour blindness can tell apart.
 NEGATIVE_COLOUR, POSITIVE_COLOUR, NEUTRAL_COLOUR = "#0072B2", "#D55E00", "#444444"
+SET_TITLES = {"cv": "Cross-validation", "validation": "Validation split", "new": "This cohort"}
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,17 @@ class Caution:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Why each sample got its risk, in a line."""
+    """Why each sample got its risk, in a line and perhaps a small picture."""
 
     by_sample: Mapping[str, str]
+    pictures: Mapping[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What was done, with the settings really used, in sentences for a paper."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,14 @@ class Gallery:
     of_photographs: bool = False
 
 
-Panel = Caution | Chart | Picture | Listing | Gallery | Evidence
+@dataclass(frozen=True)
+class Quality:
+    """Shown under quality control, before any model."""
+
+    panel: Chart | Listing | Gallery
+
+
+Panel = Chart | Listing | Gallery | Quality | Caution | Evidence | Method
 
 
 def interval(value: Estimate) -> str:
@@ -96,6 +113,11 @@ def as_png(figure: Figure) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png")
     return image.getvalue()
+
+
+def class_name(label: str) -> str:
+    """A label that can stand in a sentence, as `1` or `yes` cannot."""
+    return f"class {label}" if yes_or_no(label) is not None or label.isdigit() else label
 
 
 def literal(text: str) -> str:

@@ -16,6 +16,7 @@ from gpu_thyro.modality.panels import Panel
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import AnySettings, Settings
+from gpu_thyro.study.table import Table
 
 Arrays = Mapping[str, np.ndarray]
 """A stored result. Text is held as arrays of strings."""
@@ -95,10 +96,12 @@ class Model(Protocol):
 
     def assess(self, record: Record) -> Risk: ...
 
+    def features(self, record: Record) -> Mapping[str, float | str]:
+        """What it reads of a sample, by name. What is unknown is left out."""
 
-def pooled_risk(models: Sequence[Model], record: Record) -> Risk:
-    """The mean risk from those of `models` that make a call."""
-    risks = [model.assess(record) for model in models]
+
+def pooled_risk(risks: Sequence[Risk]) -> Risk:
+    """The mean of those that are calls."""
     called = [risk for risk in risks if not math.isnan(risk.probability)]
     if not called:
         return (
@@ -162,6 +165,14 @@ class Results:
     """By called sample: `risk`, `patient` and `outcome`, which is NaN unless it may be judged."""
 
 
+@dataclass(frozen=True)
+class Suggestion:
+    settings: dict[str, Any]
+    columns: Sequence[str]
+    """Those that no other modality should take."""
+    remarks: Sequence[str] = ()
+
+
 class Modality(Protocol, Generic[AnySettings]):
     name: str
     title: str
@@ -181,6 +192,9 @@ class Modality(Protocol, Generic[AnySettings]):
 
     def describe(self, results: Results, settings: AnySettings, folder: Path) -> list[Panel]:
         """Write the modality's own tables and pictures, and return its part of the report."""
+
+    def suggest(self, table: Table, columns: Sequence[str]) -> Suggestion | None:
+        """For `init`: its table of the study, if any of these columns seem to be its own."""
 
     def simulate(
         self, folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int

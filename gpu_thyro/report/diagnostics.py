@@ -9,16 +9,17 @@ from matplotlib.figure import Figure
 
 from gpu_thyro.modality.panels import (
     NEUTRAL_COLOUR,
+    SET_TITLES,
     Chart,
     Listing,
-    Panel,
+    class_name,
     interval,
     literal,
     new_figure,
     open_frame,
 )
 from gpu_thyro.report.roc import SET_STYLES
-from gpu_thyro.report.wording import SET_TITLES, judged_sets, verdict_sentence
+from gpu_thyro.report.wording import judged_sets, verdict_sentence
 from gpu_thyro.stats.bayes import PUBLISHED_TESTS, predictive_values
 
 # The published tests' cohorts, and most clinics, lie between these.
@@ -26,7 +27,7 @@ _USUAL_PREVALENCE = (0.2, 0.4)
 _PUBLISHED_COLOURS = ("#E69F00", "#56B4E9", "#CC79A7", "#0072B2", "#D55E00", "#999999")
 
 
-def diagnostic_panels(metrics: dict[str, Any]) -> list[Panel]:
+def diagnostic_panels(metrics: dict[str, Any]) -> list[Chart | Listing]:
     sets = judged_sets(metrics)
     panels = _subgroup_listings(sets)
     sets = {name: own for name, own in sets.items() if not np.isnan(own["auc"]["estimate"])}
@@ -53,7 +54,7 @@ def diagnostic_panels(metrics: dict[str, Any]) -> list[Panel]:
     ]
 
 
-def _subgroup_listings(sets: dict[str, Any]) -> list[Panel]:
+def _subgroup_listings(sets: dict[str, Any]) -> list[Chart | Listing]:
     rows: dict[str, list[dict[str, Any]]] = {}
     for name, whole in sets.items():
         for column, levels in whole["subgroups"].items():
@@ -91,7 +92,7 @@ def _calibration_and_benefit(sets: dict[str, Any], positive: str) -> Figure:
         label = f"{SET_TITLES[name]}: treat all"
         right.plot(curve["threshold"], curve["treat_all"], ":", c=colour, lw=0.9, label=label)
     most = max(own["prevalence"]["estimate"] for own in sets.values())
-    left.set(xlabel="Predicted risk", ylabel=f"Observed share of {literal(positive)}")
+    left.set(xlabel="Predicted risk", ylabel=f"Observed share of {literal(class_name(positive))}")
     right.set(xlabel="Risk threshold", ylabel="Net benefit", ylim=(-0.15 * most, 1.05 * most))
     open_frame(left, right)
     figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)

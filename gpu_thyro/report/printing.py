@@ -1,5 +1,6 @@
 """A chart as a picture for the page, and as files for print."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,12 @@ _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def publish(chart: Chart, folder: Path) -> Picture:
+    # A label in a script that the font lacks is drawn as boxes, and needs no warning for each.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return _publish(chart, folder)
+
+
+def _publish(chart: Chart, folder: Path) -> Picture:
     picture = Picture(chart.title, chart.caption, as_png(chart.figure))
     # The layout is settled by now, and is the slow part.
     chart.figure.set_layout_engine(None)

@@ -5,13 +5,20 @@ from typing import Any
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, interval, literal, new_figure
-from gpu_thyro.report.wording import SET_TITLES
+from gpu_thyro.modality.panels import (
+    NEUTRAL_COLOUR,
+    SET_TITLES,
+    Chart,
+    class_name,
+    interval,
+    literal,
+    new_figure,
+)
 
 SET_STYLES = {"cv": ("#000000", "-"), "validation": ("#009E73", "--"), "new": ("#009E73", "-")}
 
 
-def roc_png(judged: pd.DataFrame, metrics: dict[str, Any]) -> bytes | None:
+def roc_chart(judged: pd.DataFrame, metrics: dict[str, Any]) -> Chart | None:
     """A curve per set, with a dot at the threshold. None if no set has both classes."""
     called = judged.dropna(subset="probability")
     sets = [(name, rows) for name, rows in called.groupby("set") if rows["label"].nunique() == 2]
@@ -26,7 +33,10 @@ def roc_png(judged: pd.DataFrame, metrics: dict[str, Any]) -> bytes | None:
         label = f"{SET_TITLES[name]}: AUC {interval(own['auc'])}"
         axes.plot(false_alarms, hits, color=colour, linestyle=dashes, label=label)
         axes.plot(1 - own["specificity"]["estimate"], own["sensitivity"]["estimate"], "o", c=colour)
-    axes.set(xlabel="1 - specificity", ylabel=f"Sensitivity for {literal(metrics['positive'])}")
+    axes.set(
+        xlabel="1 - specificity",
+        ylabel=f"Sensitivity for {literal(class_name(metrics['positive']))}",
+    )
     axes.set_aspect("equal")
     figure.legend(loc="outside lower center", frameon=False, fontsize=9)
-    return as_png(figure)
+    return Chart("roc", "ROC curve", "", figure)

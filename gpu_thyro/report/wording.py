@@ -5,11 +5,12 @@ from typing import Any
 import pandas as pd
 
 from gpu_thyro.errors import counted
-from gpu_thyro.modality.panels import interval
+from gpu_thyro.modality.panels import SET_TITLES, interval
 from gpu_thyro.stats.bayes import RULE_IN_SPECIFICITY, RULE_OUT_SENSITIVITY
 from gpu_thyro.stats.intervals import undefined
 
-SET_TITLES = {"cv": "Cross-validation", "validation": "Validation split", "new": "This cohort"}
+# With fewer in a class, a sensitivity of 80% is uncertain by over 20 points either way.
+_FEWEST_TO_JUDGE = 15
 _MEASURES = {
     "auc": "AUC",
     "sensitivity": "Sensitivity",
@@ -45,6 +46,22 @@ def verdict_sentence(accuracy: dict[str, Any]) -> str:
     return f"it {rule_out}; it {judged('rule_in', f'{RULE_IN_SPECIFICITY:.0%} specificity')}."
 
 
+def doubts(accuracy: dict[str, Any]) -> list[str]:
+    """Why these figures should not be taken at their word."""
+    area, found = accuracy["auc"], []
+    fewest = min(
+        accuracy["true_positives"] + accuracy["false_negatives"],
+        accuracy["true_negatives"] + accuracy["false_positives"],
+    )
+    if area["upper"] < 0.5:
+        found.append("It does worse than chance.")
+    elif area["lower"] <= 0.5:
+        found.append("This cannot be told from chance.")
+    if fewest < _FEWEST_TO_JUDGE:
+        found.append(f"With {counted(fewest, 'nodule')} in one class, it is too small to judge.")
+    return found
+
+
 def headlines(metrics: dict[str, Any]) -> list[str]:
     lines = []
     for name, title in SET_TITLES.items():
@@ -52,9 +69,12 @@ def headlines(metrics: dict[str, Any]) -> list[str]:
             right = own["true_positives"] + own["true_negatives"]
             line = f"{title}: AUC {interval(own['auc'])}; {right} of {own['n']} called right"
             line += f"; {counted(own['no_calls'], 'no-call')}." if own["no_calls"] else "."
-            lines.append(
-                line + " The interval does not rule out chance." * (own["auc"]["lower"] <= 0.5)
-            )
+            lines.append(" ".join([line, *doubts(own)]))
+    return lines + side_lines(metrics)
+
+
+def side_lines(metrics: dict[str, Any]) -> list[str]:
+    lines = []
     if paper := metrics.get("paper_protocol"):
         lines.append(
             f"The paper's protocol would claim AUC {paper['auc']['estimate']:.2f} and accuracy "

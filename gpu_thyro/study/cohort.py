@@ -21,8 +21,9 @@ _SPLITS: dict[str, Split] = {
     "validation": "validation",
     "test": "validation",
 }
+_SUMMARY, _SUMMARY_ROWS = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.I), 5
 _NUMBER = r"[_.]*(id|no|nr|num|number|code|name|#)\.?"
-_ID_LIKE = re.compile(
+ID_LIKE = re.compile(
     rf"(.*_)?(id|mrn|pid|(patient|pat|pt|case|subject|donor|participant)s?({_NUMBER})?"
     rf"|(hospital|record|chart|nhs|accession){_NUMBER})"
 )
@@ -81,7 +82,10 @@ def read_cohort(
         name = cell(row, "sample") if columns["sample"] else str(position)
         split = cell(row, "split")
         is_unassigned = is_missing(split) and is_missing(cell(row, "label"))
-        if not name:
+        first = next(filter(None, row.cells.values()), "")
+        if _SUMMARY.fullmatch(first) and position > len(table.rows) - _SUMMARY_ROWS:
+            left_out.append(Exclusion(first, "", "", f"row {row.number}: it is a summary"))
+        elif not name:
             problems.append(f"{table.path}, row {row.number}: {columns['sample']!r} is blank.")
         elif training and columns["split"] and not (split.casefold() in _SPLITS or is_unassigned):
             reason = f"row {row.number}: the split is {split!r}, not train, validation or test"
@@ -179,7 +183,7 @@ def _patients_spelled_twice(table: Table, samples: list[Sample]) -> list[str]:
 def _unnamed_patient_columns(table: Table, samples: list[Sample]) -> list[str]:
     problems = []
     for column in table.columns:
-        if not _ID_LIKE.fullmatch(plain_name(column)):
+        if not ID_LIKE.fullmatch(plain_name(column)):
             continue
         sharing = _grouped(
             (value, sample)

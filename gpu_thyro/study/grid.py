@@ -1,8 +1,13 @@
 """A text file or workbook as lines of cells, before anything is known of its layout."""
 
 import csv
+import fnmatch
 import io
+import re
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -11,9 +16,11 @@ from gpu_thyro.errors import InputError, listing
 from gpu_thyro.study.text import read_bytes, read_text
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+MAX_CELLS, MAX_INFLATED_BYTES = 20_000_000, 1 << 30
 _SEPARATORS = ",;\t|"
 # Added as a last line. A quote that is never closed swallows it, with every row before it.
 _END = "\0"
+_FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>(?!</)')
 
 Line = tuple[int, list[str]]
 """Its number, as a spreadsheet or an editor counts it, and its cells. Empty lines are left out."""
@@ -38,6 +45,8 @@ def rival_worksheets(path: Path, names: Iterable[str]) -> InputError:
 def cells_under(path: Path, columns: list[str], line: Line) -> list[str]:
     """One cell for each column."""
     number, cells = line
+    if number * len(columns) > MAX_CELLS:
+        raise _too_large(path)
     if cells[-1].endswith(_END):
         raise InputError(f"{path}, row {number}: a quote is opened and never closed.")
     if any(cells[len(columns) :]):
@@ -46,6 +55,27 @@ def cells_under(path: Path, columns: list[str], line: Line) -> list[str]:
             "Put quotes around a cell that holds the separator."
         )
     return cells[: len(columns)] + [""] * (len(columns) - len(cells))
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path}: larger than the limit of {MAX_CELLS:,} cells, counting the empty ones up to the "
+        "last that is filled."
+    )
+
+
+def _refuse_huge(path: Path, content: bytes) -> None:
+    """The reader makes room for every cell up to the last, however far away that is."""
+    with suppress(zipfile.BadZipFile, zlib.error), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(own.file_size for own in archive.infolist()) > MAX_INFLATED_BYTES:
+            raise InputError(f"{path}: inflates beyond the limit of {MAX_INFLATED_BYTES >> 30} GB.")
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            rows = columns = 0
+            for filled in _FILLED_CELL.finditer(archive.read(name)):
+                column = sum((own - 64) * 26**place for place, own in enumerate(filled[1][::-1]))
+                rows, columns = max(rows, int(filled[2])), max(columns, column)
+                if rows * columns > MAX_CELLS:
+                    raise _too_large(path)
 
 
 def _filled_lines(rows: Iterable[Iterable[object]]) -> Iterator[Line]:
@@ -75,7 +105,8 @@ def _splits(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
 
 def _worksheets(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        _refuse_huge(path, content := read_bytes(path))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         has_merges = path.suffix.lower() != ".ods"
         shown = (own for own in workbook.sheets_metadata if own.visible == SheetVisibleEnum.Visible)
         for name in (own.name for own in shown if own.typ == SheetTypeEnum.WorkSheet):

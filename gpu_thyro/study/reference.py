@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple
 
-from gpu_thyro.study.settings import Settings
+from gpu_thyro.study.settings import Settings, choices_of
 
 
 class Key(NamedTuple):
@@ -31,15 +31,10 @@ def keys_of(kind: type[Settings]) -> Iterator[Key]:
         has_default = not field.is_required() and field.default_factory is None
         default = as_toml(field.default) if has_default and field.default not in (None, ()) else ""
         meaning = " ".join(str(field.description).split())
-        if len(choices := list(_choices(field.annotation))) > 1:
+        if len(choices := list(choices_of(field.annotation))) > 1:
             meaning += f" Choices: {', '.join(f'`{own}`' for own in choices)}."
         yield Key(name, default, meaning + " Required." * field.is_required())
 
 
 def _declared(kind: type) -> list[str]:
     return [name for name in getattr(kind, "model_fields", ()) if name in kind.__annotations__]
-
-
-def _choices(annotation: Any) -> Iterator[str]:
-    for part in get_args(annotation):
-        yield from [part] if get_origin(annotation) is Literal else _choices(part)

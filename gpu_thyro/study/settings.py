@@ -1,7 +1,8 @@
 """The tables of a study file that every modality shares, and how any table is checked."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -14,6 +15,7 @@ from pydantic import (
 )
 
 from gpu_thyro.errors import suggestion
+from gpu_thyro.study.table import plain_name
 
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[
@@ -106,7 +108,37 @@ class RiskBands(Settings):
         return self
 
 
+class FusionSettings(RiskBands):
+    enabled: bool = True
+    """Fuse the modalities, where a study has two or more."""
+
+
 AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+def plain_keys(table: Mapping[str, Any], where: str, problems: list[str]) -> dict[str, Any]:
+    """Keys and tables' names ignore letter case, as columns' names do."""
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        if plain.setdefault(plain_name(key), value) is not value:
+            problems.append(f"{where}: {key!r} is given twice.")
+    return plain
+
+
+def choices_of(annotation: Any) -> Iterator[Any]:
+    for part in get_args(annotation):
+        yield from [part] if get_origin(annotation) is Literal else choices_of(part)
+
+
+def _chosen(value: Any, choices: list[Any]) -> Any:
+    if isinstance(value, list):
+        return [_chosen(own, choices) for own in value]
+
+    def plain(text: Any) -> str:
+        return re.sub(r"[\s_-]", "", str(text).casefold())
+
+    is_text = isinstance(value, str)
+    return next((own for own in choices if is_text and plain(own) == plain(value)), value)
 
 
 def parse_settings(
@@ -117,6 +149,12 @@ def parse_settings(
     A bad optional key falls back to its default, so that the checks that follow still run and the
     user hears of everything at once.
     """
+    table = {
+        key: _chosen(value, list(choices_of(kind.model_fields[key].annotation)))
+        if key in kind.model_fields
+        else value
+        for key, value in plain_keys(table, where, problems).items()
+    }
     try:
         return kind.model_validate(table)
     except ValidationError as invalid:

@@ -70,26 +70,34 @@ class Table:
         return columns
 
     def existing_path(self, cell: str) -> Path:
-        """The file or folder that a cell names, relative to the table.
-
-        Windows and macOS ignore letter case, so a sheet made there may not have it right.
-        """
+        """The file or folder that a cell names, relative to the table."""
         path = path_from(self.path.parent, cell)
-        try:
-            if path.exists():
-                return path
-            alike = [
-                own for own in path.parent.iterdir() if own.name.casefold() == path.name.casefold()
-            ]
-        except (OSError, ValueError):
-            alike = []
-        if len(alike) == 1 and alike[0].exists():
-            return alike[0]
-        raise InputError(f"there is no file {cell!r} (looked for {path}).")
+        if os.path.exists(path):  # noqa: PTH110
+            return path
+        hint = " Write it relative to the sheet, with no drive." * bool(re.match("[A-Za-z]:", cell))
+        raise InputError(f"there is no file {cell!r} (looked for {path}).{hint}")
+
+    def known(self, column: str) -> list[str]:
+        return [row.cells[column] for row in self.rows if not is_missing(row.cells[column])]
 
 
 def path_from(folder: Path, text: str) -> Path:
-    return (folder / os.path.expanduser(text.replace("\\", "/"))).absolute()  # noqa: PTH111
+    """Windows and macOS ignore letter case, so a path written there may not have it right."""
+    path = (folder / os.path.expanduser(text.replace("\\", "/"))).absolute()  # noqa: PTH111
+    return _respelled(path) or path
+
+
+def _respelled(path: Path) -> Path | None:
+    try:
+        if path.exists():
+            return path
+        parent, name = _respelled(path.parent), path.name.casefold()
+        if parent and (parent / path.name).exists():
+            return parent / path.name
+        alike = [own for own in parent.iterdir() if own.name.casefold() == name] if parent else []
+    except (OSError, ValueError, RecursionError):
+        return None
+    return alike[0] if len(alike) == 1 else None
 
 
 def read_table(path: Path, expected: Collection[str]) -> Table:

@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 
 from gpu_thyro.files import write_csv
-from gpu_thyro.modality.panels import Caution, Chart, Evidence, Listing, Panel, as_headings
+from gpu_thyro.modality.panels import (
+    Caution,
+    Chart,
+    Evidence,
+    Listing,
+    Method,
+    Panel,
+    Quality,
+    as_headings,
+)
 from gpu_thyro.modality.protocol import Results, SourceResult
 from gpu_thyro.ultrasound import figures, tables
 from gpu_thyro.ultrasound.model import UltrasoundModel
@@ -57,11 +66,23 @@ def describe(results: Results, settings: UltrasoundSettings, folder: Path) -> li
     judged = results.risks.dropna(subset="outcome").astype({"outcome": int})
     if judged["outcome"].nunique() == 2:
         panels += _decisions(judged, detail.ratings, folder)
-    wording = as_headings(detail.wording.drop(columns=["absent", "allowed"]))
+    wording = as_headings(
+        detail.wording.drop(columns=["absent", "allowed"]).sort_values(
+            "unmapped", ascending=False, kind="stable"
+        )
+    )
     return [
         *panels,
         *_tirads(features, judged),
-        Listing("How the reports were read", "ultrasound/wording.csv has more.", wording[:200]),
+        Quality(Listing("How the reports were read", "ultrasound/wording.csv has more.", wording)),
+        Method(
+            f"Findings were mapped to a controlled vocabulary, and scored by a Bayesian network of "
+            f"{len(ratios)} terms with a prior by age and sex. Its tables were "
+            f"{SOURCES[model.source]}, and unreported findings were left unobserved."
+            + " Its log-odds were recalibrated by a sigmoid." * model.is_recalibrated
+            + f" Risks were adjusted to a prevalence of {settings.prevalence or 0:.1%}."
+            * bool(settings.prevalence)
+        ),
     ]
 
 

@@ -1,6 +1,5 @@
 """`demo`: simulate a cohort with every modality, and run it."""
 
-import json
 from os import PathLike
 from pathlib import Path
 
@@ -9,13 +8,14 @@ import pandas as pd
 
 from gpu_thyro.engine.job_context import refuse_vanishing
 from gpu_thyro.files import write_csv
+from gpu_thyro.study.reference import as_toml
 from gpu_thyro.workflow.job import Outcome
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.modalities import MODALITIES
 from gpu_thyro.workflow.output import open_output
 from gpu_thyro.workflow.run import run
 
-_TRAINING, _VALIDATION = 40, 16
+_TRAINING, _VALIDATION, _NOT_DONE = 120, 40, 0.12
 _STUDY = "simulated.toml"
 
 
@@ -35,7 +35,7 @@ def demo(
     with open_output(folder, "demo") as output:
         if not output.is_whole():
             listener.stage("Simulating a cohort", 1)
-            simulate_study(output.draft, _TRAINING, _VALIDATION)
+            simulate_study(output.draft, _TRAINING, _VALIDATION, _NOT_DONE)
             output.publish()
             listener.progress(1)
     return run(
@@ -49,10 +49,12 @@ def demo(
     )
 
 
-def simulate_study(folder: Path, training: int, validation: int, seed: int = 0) -> Path:
-    """Two nodules in five are malignant. Returns the study file's path."""
+def simulate_study(
+    folder: Path, training: int, validation: int, not_done: float = 0, seed: int = 0
+) -> Path:
+    """Two nodules in five are malignant, and a share lacks each test. Returns the study."""
     count = training + validation
-    samples = [f"simulated-{number + 1:02}" for number in range(count)]
+    samples = [f"simulated-{number + 1:03}" for number in range(count)]
     outcomes = np.arange(count) % 5 % 2
     sheet = {
         "sample": samples,
@@ -64,16 +66,21 @@ def simulate_study(folder: Path, training: int, validation: int, seed: int = 0) 
         "# A simulated cohort: no patient's data is in it.",
         "[cohort]",
         'sheet = "cohort.csv"',
+        "",
+        "[validation]",
+        "folds = 5",
     ]
     for number, (name, modality) in enumerate(MODALITIES.items()):
         # Seeds of their own keep the modalities' noise independent.
-        columns, table = modality.simulate(folder, samples, outcomes, seed * 100 + number)
-        sheet |= columns
+        done = np.flatnonzero(np.random.default_rng((seed, number)).random(count) >= not_done)
+        tested = [samples[row] for row in done]
+        columns, table = modality.simulate(folder, tested, outcomes[done], seed * 100 + number)
+        sheet |= {column: pd.Series(cells, done) for column, cells in columns.items()}
         lines += [
             "",
             f"[{name}]",
-            *(f"{key} = {json.dumps(value)}" for key, value in table.items()),
+            *(f"{key} = {as_toml(value)}" for key, value in table.items()),
         ]
-    write_csv(folder / "cohort.csv", pd.DataFrame(sheet))
+    write_csv(folder / "cohort.csv", pd.DataFrame(sheet, range(count)))
     (folder / _STUDY).write_text("\n".join(lines) + "\n", encoding="utf-8")
     return folder / _STUDY

@@ -28,4 +28,4 @@ def extract(
                 folder = job.output.draft / part.modality.name
                 results = Results(sources, detail=part.reading and part.reading.detail)
                 part.modality.describe(results, part.settings, folder)
-        return job.finish({})
+        return job.finish()

@@ -5,19 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from gpu_thyro.engine.rows import StoredRow
+from gpu_thyro.engine.rows import Keyed
 from gpu_thyro.engine.store import Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.modality.protocol import Applies, FileModality, Source
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.study.labels import Classes
-from gpu_thyro.workflow.file_tasks import Apply, Extract, Fitted
+from gpu_thyro.workflow.file_tasks import Apply, Extract
+from gpu_thyro.workflow.fitting import Fitted
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.prepare import Part
 from gpu_thyro.workflow.splitting import run_pass
-
-Keyed = Stored | StoredRow
-"""An extract, with the key that stands for its content."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +74,19 @@ def apply_models(
         return {}
     common = cast(FileModality[Any], part.modality), part.settings
     tasks = [
-        Apply(*common, source, job.store, job.hashes, extract, models_of[source.sample], classes)
+        Apply(
+            *common,
+            source,
+            job.store,
+            job.hashes,
+            extract,
+            [own.model for own in fits],
+            [own.key for own in fits],
+            classes,
+        )
         for source, extract in extracted.extracts.items()
         if isinstance(extract, Stored)
+        for fits in [models_of[source.sample]]
     ]
     results = run_pass(job, "apply", "applying models", tasks)
     applied = {}

@@ -3,11 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
-
-import numpy as np
 
 from gpu_thyro import __version__
 from gpu_thyro.compute.device import Device
@@ -15,8 +12,7 @@ from gpu_thyro.engine.hashes import HashMemory, stamp_of
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import DamagedFileError
-from gpu_thyro.files import FileDigest, arrays_digest, digest_of
-from gpu_thyro.learn.plain_arrays import to_arrays
+from gpu_thyro.files import FileDigest, digest_of
 from gpu_thyro.modality.protocol import (
     Applies,
     Extraction,
@@ -34,18 +30,6 @@ from gpu_thyro.study.settings import Settings
 
 def step_key(step: str, modality: Modality[Any], *inputs: Any) -> str:
     return digest_of(step, __version__, modality.name, modality.version, *inputs)
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: Any
-    threshold: float
-    inner_risks: np.ndarray = field(default_factory=lambda: np.empty(0))
-    """Its training samples' risks, each from an inner fold that held the sample out."""
-
-    @cached_property
-    def key(self) -> str:
-        return arrays_digest(to_arrays(self.model))
 
 
 @dataclass(frozen=True)
@@ -123,7 +107,8 @@ class Extract(FileTask):
         if all(known) and (stored := self.store.load(self._key(known))) is not None:
             return stored
         digests = {
-            path: FileDigest(path, known=own) for path, own in zip(paths, known, strict=True)
+            path: FileDigest(path, known=own, threads=work.device.threads)
+            for path, own in zip(paths, known, strict=True)
         }
         result = self.modality.extract(self.source, self.settings, replace(work, digests=digests))
         hashes = [digests[path].hexdigest() for path in paths]
@@ -143,7 +128,8 @@ class Extract(FileTask):
 @dataclass(frozen=True)
 class Apply(FileTask):
     extract: Stored
-    models: Sequence[Fitted]
+    models: Sequence[Any]
+    model_keys: Sequence[str]
     classes: Classes
 
     def stored(self, *, reread: bool = False) -> Stored | None:
@@ -153,7 +139,7 @@ class Apply(FileTask):
         hashes = [self.hashes.recall(path, reread=True) for path in self.source.paths]
         if hashes != self.extract.notes["sha1"]:
             raise DamagedFileError(f"{self.source.file} changed during the run. Run again.")
-        given = self.source, self.extract, self.settings, [fitted.model for fitted in self.models]
+        given = self.source, self.extract, self.settings, self.models
         if self.piece:
             result = cast(Splits, self.modality).apply_piece(*given, self.piece, work)
         else:
@@ -161,7 +147,7 @@ class Apply(FileTask):
         return self._save(self._key(), result)
 
     def _key(self) -> str:
-        models, piece = [fitted.key for fitted in self.models], self.piece and astuple(self.piece)
+        models, piece = self.model_keys, self.piece and astuple(self.piece)
         return step_key(
             "apply", self.modality, self.extract.key, models, astuple(self.classes), piece
         )

@@ -1,17 +1,19 @@
 """Nested validation: a model per outer fold, the locked model, and the side analyses."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from gpu_thyro.compute.device import Device, DeviceKind
 from gpu_thyro.engine.placement import Placement
+from gpu_thyro.engine.rows import Keyed
 from gpu_thyro.engine.store import ResultStore, Stored
 from gpu_thyro.engine.workers import Failure
 from gpu_thyro.errors import InputError, RunError, require_choice
-from gpu_thyro.files import digest_of
+from gpu_thyro.files import arrays_digest, digest_of
 from gpu_thyro.learn.folds import CannotFitError, Split
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.trainers import CUML_MIN_ROWS, Trainer
@@ -27,12 +29,23 @@ from gpu_thyro.modality.protocol import (
 )
 from gpu_thyro.stats.curves import threshold_for_sensitivity
 from gpu_thyro.study.settings import Settings, ValidationSettings
-from gpu_thyro.workflow.file_passes import Keyed
-from gpu_thyro.workflow.file_tasks import Fitted, step_key
+from gpu_thyro.workflow.file_tasks import step_key
 from gpu_thyro.workflow.job import Job
 from gpu_thyro.workflow.prepare import Part
 
 _INNER_RISKS = "__inner_risks__"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any
+    threshold: float
+    inner_risks: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """Its training samples' risks, each from an inner fold that held the sample out."""
+
+    @cached_property
+    def key(self) -> str:
+        return arrays_digest(to_arrays(self.model))
 
 
 def check_trainer(requested: str, placement: Placement) -> None:

@@ -22,6 +22,7 @@ from gpu_thyro.engine.workers import Failure, Task
 from gpu_thyro.errors import InputError
 from gpu_thyro.files import write_csv, write_json
 from gpu_thyro.modality.protocol import FileModality
+from gpu_thyro.report.section import Section
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.output import OutputFolder, open_output
@@ -57,6 +58,7 @@ class Job:
         self.failed: list[Exclusion] = []
         self.warnings: list[str] = []
         self.inputs: list[dict[str, str]] = []
+        self.folds = 0
         self._stages: list[dict[str, Any]] = []
         self._keys_in_use: set[str] = set()
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
@@ -139,15 +141,21 @@ class Job:
     def record(self) -> dict[str, Any]:
         """The content of `run.json`."""
         study, device = self.prepared.study, self.placement.device
-        tables = {"cohort": study.cohort, "validation": study.validation} | {
-            part.modality.name: part.settings for part in self.prepared.parts
-        }
+        tables = {
+            "cohort": study.cohort,
+            "validation": study.validation,
+            "fusion": study.fusion,
+        } | {part.modality.name: part.settings for part in self.prepared.parts}
         return {
             "command": self.output.command,
             "study": study.path.name,
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.perf_counter() - self._clock, 3),
             "seed": study.validation.seed,
+            "samples": len(self.prepared.cohort.samples),
+            "rows_left_out": len(self.prepared.cohort.left_out),
+            "failed_files": len(self.failed),
+            "folds": self.folds,
             "device": device.kind,
             "device_reason": device.reason,
             "ray": self.placement.ray,
@@ -159,14 +167,23 @@ class Job:
             "inputs": self.inputs,
         }
 
-    def finish(self, metrics: dict[str, dict[str, Any]]) -> Outcome:
+    def finish(self, sections: Sequence[Section] = ()) -> Outcome:
+        """Write the report, if there are sections for one, and move everything into place."""
         draft, out = self.output.draft, self.output.path
+        if sections:
+            # Here, so that `extract` does not wait for the plotting libraries.
+            from gpu_thyro.report.page import write_report
+
+            self.listener.stage("Drawing the report", 1)
+            write_report(draft, sections, self.prepared.cohort, self.excluded, self.record())
+            self.listener.progress(1)
         columns = ["sample", "modality", "file", "reason"]
         write_csv(
             draft / "excluded.csv", pd.DataFrame(map(astuple, self.excluded), columns=columns)
         )
         write_json(draft / "run.json", self.record())
-        report = out / "report.html" if (draft / "report.html").exists() else None
+        report = out / "report.html" if sections else None
+        metrics = {section.name: section.metrics for section in sections}
         self.output.publish()
         self.store.keep_only(self._keys_in_use)
         return Outcome(out, report, metrics, self.failed, self.warnings)

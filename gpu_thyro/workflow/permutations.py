@@ -24,17 +24,12 @@ class _ShuffledAuc:
         folds = plan_folds(
             outcomes, patients, folds=plan.folds, repeats=plan.repeats, seed=plan.seed
         )
-        models_of = defaultdict(list)
+        risks_of = defaultdict(list)
         for train, held in splits_of(folds):
             model = shuffled.take(train).fit().model_
             for row in held:
-                models_of[row].append(model)
-        risks = np.array(
-            [
-                pooled_risk(models_of[row], own).probability
-                for row, own in enumerate(training.records)
-            ]
-        )
+                risks_of[row].append(model.assess(training.records[row]))
+        risks = np.array([pooled_risk(risks_of[row]).probability for row in range(len(outcomes))])
         called = ~np.isnan(risks)
         return {"auc": np.array(auc(outcomes[called], risks[called]))}
 

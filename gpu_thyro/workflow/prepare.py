@@ -1,7 +1,7 @@
 """Reading a study with its sheet and file headers, and refusing it for every reason at once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -96,6 +96,11 @@ def _prepare(
 ) -> Prepared:
     kinds = {name: modality.settings_type for name, modality in MODALITIES.items()}
     study = read_study(path, kinds, problems)
+    if is_guessing := bool(locked and not study.names_a_modality):
+        study = replace(study, modalities=_needing_no_key(kinds, locked.models if locked else ()))
+    if not study.modalities and not study.names_a_modality:
+        names = ", ".join(f"[{name}]" for name in kinds if not locked or name in locked.models)
+        problems.append(f"{path}: there is nothing to run. Add a table for a modality: {names}.")
     table = read_table(study.sheet, _columns_used(study))
     is_training = purpose in ("check", "run")
     cohort = read_cohort(table, study.cohort, problems, training=is_training)
@@ -115,20 +120,23 @@ def _prepare(
         except InputError as error:
             problems += error.problems
 
+    refusals = []
     for name, settings in study.modalities.items():
-        modality, findings = MODALITIES[name], Findings()
-        if locked:
-            if name not in locked.models:
-                problems.append(f"{path}: the model folder has no model for [{name}].")
-                continue
-            stored = locked.models[name].settings
-            settings = settings_from_model(modality, settings, stored, table, prepared.warnings)
-        if isinstance(modality, TableModality):
-            prepared.parts += _read_tables(modality, settings, prepared, locked, findings)
-        else:
-            prepared.parts.append(_find_files(modality, settings, cohort, purpose, findings))
-        prepared.warnings += findings.warnings
-        problems += findings.problems + ([] if locked else findings.conflicts)
+        findings = Findings()
+        parts = _read_part(name, settings, prepared, purpose, locked, findings)
+        refusals += findings.problems + ([] if locked else findings.conflicts)
+        if not (is_guessing and findings.problems):
+            prepared.parts += parts
+            prepared.warnings += findings.warnings
+    problems += [] if is_guessing and prepared.parts else refusals
+    used = {part.modality.name for part in prepared.parts}
+    if locked and (
+        unused := [name for name in kinds if name in locked.models and name not in used]
+    ):
+        prepared.warnings.append(
+            f"The model also has {listing(f'[{own}]' for own in unused)}. To use one, give the "
+            "study that table."
+        )
 
     for part in prepared.parts if not locked else ():
         # While files are missing, only the sheet's own count can be judged.
@@ -138,6 +146,39 @@ def _prepare(
             prepared.is_untrained = _can_skip_training(study)
             problems += [] if prepared.is_untrained else [shortage]
     return prepared
+
+
+def _needing_no_key(
+    kinds: Mapping[str, type[Settings]], names: Collection[str]
+) -> dict[str, Settings]:
+    """For a study that names no modality, `predict` tries those of the model."""
+    return {
+        name: kind()
+        for name, kind in kinds.items()
+        if name in names and not any(own.is_required() for own in kind.model_fields.values())
+    }
+
+
+def _read_part(
+    name: str,
+    settings: Settings,
+    prepared: Prepared,
+    purpose: Purpose,
+    locked: ModelFolder | None,
+    findings: Findings,
+) -> list[Part]:
+    modality, cohort = MODALITIES[name], prepared.cohort
+    if locked and name not in locked.models:
+        findings.problems.append(
+            f"{prepared.study.path}: the model folder has no model for [{name}]."
+        )
+        return []
+    if locked:
+        stored = locked.models[name].settings
+        settings = settings_from_model(modality, settings, stored, cohort.table, findings.warnings)
+    if isinstance(modality, TableModality):
+        return _read_tables(modality, settings, prepared, locked, findings)
+    return [_find_files(modality, settings, cohort, purpose, findings)]
 
 
 def _can_skip_training(study: Study) -> bool:

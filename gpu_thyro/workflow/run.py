@@ -1,10 +1,9 @@
 """`run`: extract, validate, lock the models, report."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,14 @@ from gpu_thyro.files import write_csv
 from gpu_thyro.learn.folds import CannotFitError, Split, plan_folds, splits_of
 from gpu_thyro.learn.model_folder import LockedModel, ModelFolder, save_models
 from gpu_thyro.learn.plain_arrays import to_arrays
-from gpu_thyro.modality.protocol import FollowsPaper
-from gpu_thyro.report.page import Section
+from gpu_thyro.modality.protocol import FollowsPaper, SkipsTraining
+from gpu_thyro.stats.drift import profile_of
 from gpu_thyro.study.cohort import Sample
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.workflow.extraction import extract_part, fingerprints
 from gpu_thyro.workflow.file_passes import Extracted
-from gpu_thyro.workflow.file_tasks import Fitted
 from gpu_thyro.workflow.fitting import (
+    Fitted,
     TrainingSet,
     bootstrap,
     check_trainer,
@@ -29,14 +28,14 @@ from gpu_thyro.workflow.fitting import (
     place_fits,
     side_analyses,
 )
+from gpu_thyro.workflow.fusing import fit_stacks, fuse, locked_stack
 from gpu_thyro.workflow.job import Job, Outcome, start_job
-from gpu_thyro.workflow.judging import metrics_of
 from gpu_thyro.workflow.listener import Listener
 from gpu_thyro.workflow.locked_settings import settings_to_lock
+from gpu_thyro.workflow.modalities import FUSION
 from gpu_thyro.workflow.permutations import permutation_test
-from gpu_thyro.workflow.prepare import Part, Prepared, prepare
-from gpu_thyro.workflow.scoring import Scoring, finish_with_report
-from gpu_thyro.workflow.untrained import run_untrained
+from gpu_thyro.workflow.prepare import Part, prepare
+from gpu_thyro.workflow.scoring import Assessed, Roles, Scoring
 
 
 def run(
@@ -60,14 +59,21 @@ def run(
     with start_job("run", prepared, Path(out), device, ray, workers, listener) as job:
         check_trainer(trainer, job.placement)
         if prepared.is_untrained:
-            results = [run_untrained(job, part, classes) for part in prepared.parts]
+            results = [_run_untrained(job, part, classes) for part in prepared.parts]
         else:
             plan = _write_fold_plan(job)
             results = [_run_modality(job, part, classes, plan, trainer) for part in prepared.parts]
-        sections = [section for section, _ in results]
-        models = {section.name: model for section, model in results}
+        assessed = [own for own, _ in results]
+        sections = [own.section for own in assessed]
+        models = {own.section.name: model for own, model in results}
+        if len(assessed) > 1 and (settings := prepared.study.fusion).enabled:
+            stacks = fit_stacks(job, assessed, plan)
+            if stacks[0]:
+                roles = Roles.in_run(prepared, plan)
+                sections.insert(0, fuse(job, assessed, stacks, roles, classes, settings))
+                models[FUSION] = locked_stack(stacks[0], settings)
         save_models(job.output.draft / "model", ModelFolder(classes, models))
-        return finish_with_report(job, sections)
+        return job.finish(sections)
 
 
 def _write_fold_plan(job: Job) -> np.ndarray:
@@ -79,7 +85,8 @@ def _write_fold_plan(job: Job) -> np.ndarray:
         repeats=settings.repeats,
         seed=settings.seed,
     )
-    if (folds := plan.max() + 1) < settings.folds:
+    job.folds = folds = int(plan.max()) + 1
+    if folds < settings.folds:
         job.listener.note(f"Using {folds} folds: the smaller class has only that many patients.")
     rows = [
         (sample.name, sample.patient, repeat + 1, fold + 1)
@@ -93,7 +100,7 @@ def _write_fold_plan(job: Job) -> np.ndarray:
 
 def _run_modality(
     job: Job, part: Part, classes: Classes, plan: np.ndarray, trainer: str
-) -> tuple[Section, LockedModel]:
+) -> tuple[Assessed, LockedModel]:
     prepared, modality = job.prepared, part.modality
     extracted = extract_part(job, part)
     planned = prepared.training
@@ -114,29 +121,28 @@ def _run_modality(
     splits = splits_of(plan, among=has_data)
     locked, fold_models = fit_models(job, training, splits)
 
-    cohort = prepared.cohort.samples
     if (target := training.validation.target_sensitivity) and not any(
         locked.inner_risks < locked.threshold
     ):
         job.warn(f"{modality.title} reaches {target:.0%} sensitivity only by flagging everyone.")
-    models_of = _models_by_sample(prepared, plan, fold_models, locked)
-    scoring = Scoring(job, part, extracted, models_of, classes)
-    predictions = scoring.predictions({sample.name: _set_of(sample) for sample in cohort})
-    judged = predictions[predictions["label"] != ""]
-    splits = [split for split in splits if len(split[1])]
-    metrics = metrics_of(prepared, classes, judged, locked.threshold)
+    fits, names = [locked, *fold_models], np.array([sample.name for sample in samples], object)
+    inner = [
+        dict(zip(names[rows], fitted.inner_risks.tolist(), strict=True)) if fitted else {}
+        for fitted, rows in zip(
+            fits, [np.arange(len(names)), *(own for own, _ in splits)], strict=True
+        )
+    ]
+
+    scoring = Scoring(job, part, extracted, fits, Roles.in_run(prepared, plan), classes)
+    metrics, splits = scoring.metrics, [split for split in splits if len(split[1])]
     metrics |= side_analyses(job, training, splits) | bootstrap(job, training, locked)
     if training.validation.paper_protocol and isinstance(modality, FollowsPaper):
         paper = _paper_protocol(job, modality, training, extracted, samples, splits)
         metrics["paper_protocol"] = paper
     if training.validation.permutations:
         metrics["permutations"] = permutation_test(job, training, metrics["cv"]["auc"]["estimate"])
-    section = scoring.describe(
-        predictions, judged, metrics, locked, list(filter(None, fold_models))
-    )
 
-    names = {sample.name for sample in samples}
-    return section, LockedModel(
+    return Assessed(scoring.describe(), scoring.risks, inner), LockedModel(
         settings=settings_to_lock(modality, part.settings),
         arrays=to_arrays(locked.model),
         threshold=locked.threshold,
@@ -145,27 +151,22 @@ def _run_modality(
             for source, fingerprint in fingerprints(
                 extracted, locked.model, prepared.cohort
             ).items()
-            if source.sample in names
+            if source.sample in inner[0]
         ),
+        profile=profile_of([locked.model.features(record) for record in records]),
     )
 
 
-def _set_of(sample: Sample) -> str:
-    if not sample.label:
-        return "new"
-    return "cv" if sample.split == "train" else "validation"
-
-
-def _models_by_sample(
-    prepared: Prepared, plan: np.ndarray, fold_models: Sequence[Fitted | None], locked: Fitted
-) -> dict[str, list[Fitted]]:
-    """No sample, labelled or not, is scored by a model that has seen its patient."""
-    blind_to: dict[str, list[Fitted]] = defaultdict(list)
-    planned = prepared.training
-    for (_, held), model in zip(splits_of(plan), fold_models, strict=True):
-        for patient in {planned[row].patient for row in held}:
-            blind_to[patient] += [model] if model else []
-    return {own.name: blind_to.get(own.patient, [locked]) for own in prepared.cohort.samples}
+def _run_untrained(job: Job, part: Part, classes: Classes) -> tuple[Assessed, LockedModel]:
+    extracted, threshold = extract_part(job, part), job.prepared.study.validation.threshold
+    record = next(iter(extracted.records.values()))
+    model = cast(SkipsTraining, part.modality).untrained_model(part.settings, record)
+    roles = Roles.all_new(job.prepared)
+    scoring = Scoring(job, part, extracted, [Fitted(model, threshold)], roles, classes)
+    settings = settings_to_lock(part.modality, part.settings)
+    return Assessed(scoring.describe(), scoring.risks), LockedModel(
+        settings, to_arrays(model), threshold
+    )
 
 
 def _paper_protocol(

@@ -1,0 +1,154 @@
+"""The files in `fusion/`, and fusion's part of the report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpu_thyro.errors import counted
+from gpu_thyro.files import write_csv
+from gpu_thyro.fusion import comparisons
+from gpu_thyro.fusion.model import FusionModel
+from gpu_thyro.modality.grey_zone import grey_zone_panels
+from gpu_thyro.modality.panels import (
+    NEUTRAL_COLOUR,
+    SET_TITLES,
+    Chart,
+    Evidence,
+    Listing,
+    Method,
+    Panel,
+    as_headings,
+    interval,
+    new_figure,
+    open_frame,
+)
+from gpu_thyro.study.labels import Classes
+from gpu_thyro.study.settings import RiskBands
+
+_METHOD = (
+    "The modalities were stacked by logistic regression on their inner out-of-fold log-odds, each "
+    "centred on the prevalence among the nodules tested, with non-negative weights and a ridge "
+    "toward one. A missing test contributed nothing, and whether a test was done was not a "
+    "predictor. Stacking was repeated inside the same outer folds."
+)
+
+
+@dataclass(frozen=True)
+class Fused:
+    """The tables are indexed by sample, as in `comparisons`."""
+
+    locked: FusionModel
+    titles: Mapping[str, str]
+    cohort: pd.DataFrame
+    risks: pd.DataFrame
+    thresholds: pd.DataFrame
+    contributions: pd.DataFrame
+    """`baseline`, and each modality's addition to it, in log-odds."""
+    without: pd.DataFrame
+    """The fused risk without each modality. It has no columns in `predict`."""
+    bethesda: Mapping[str, str]
+
+
+def describe(fused: Fused, bands: RiskBands, classes: Classes, folder: Path) -> list[Panel]:
+    write_csv(folder / "features.csv", fused.risks.drop(columns="fusion").reset_index())
+    write_csv(folder / "contributions.csv", fused.contributions.reset_index())
+    called = fused.risks["fusion"].dropna().to_frame("risk").join(fused.cohort["outcome"])
+    weights = {
+        "Modality": [fused.titles[own] for own in fused.locked.modalities.tolist()],
+        "Weight": fused.locked.weights.round(2),
+    }
+    caption = "One takes a test at its word. Less means that it is weak, or overlaps with others."
+    return [
+        *(_comparisons(fused, bands, folder) if len(fused.cohort) else ()),
+        *grey_zone_panels(called, fused.bethesda, bands, classes, folder),
+        Listing("The locked model's weights", caption, pd.DataFrame(weights)),
+        _evidence(fused),
+        Method(_METHOD),
+    ]
+
+
+def _comparisons(fused: Fused, bands: RiskBands, folder: Path) -> list[Panel]:
+    cohort, risks = fused.cohort, fused.risks
+    pairs = comparisons.head_to_head(cohort, risks)
+    decisions = comparisons.decisions(cohort, risks, fused.thresholds, fused.bethesda, bands)
+    write_csv(folder / "head_to_head.csv", pairs)
+    write_csv(folder / "decisions.csv", decisions)
+    main_set = str(cohort["set"].value_counts().idxmax())
+    added = comparisons.added_value(cohort, risks, fused.without)
+    if len(added):
+        write_csv(folder / "added_value.csv", added)
+        added = added[added["set"] == main_set].set_index("modality")
+    count, areas = comparisons.on_common_nodules(cohort[cohort["set"] == main_set], risks)
+    caption = (
+        f"{SET_TITLES[main_set]}, with 95% intervals. Left: the {counted(count, 'nodule')} with a "
+        "call from every test."
+    ) + " Right: how much AUC fusion loses without a test, where it was done." * bool(len(added))
+
+    pairs = pairs[pairs["set"] == main_set]
+    shown = {
+        "First": pairs["first"].map(fused.titles),
+        "Second": pairs["second"].map(fused.titles),
+        "Nodules": pairs["nodules"],
+        "AUCs": [f"{own.first_auc:.2f}, {own.second_auc:.2f}" for own in pairs.itertuples()],
+        "Difference": list(
+            map(interval, pairs.rename(columns={"difference": "estimate"}).to_dict("records"))
+        ),
+        "p": pairs["p_value"].map("{:.2g}".format, "ignore"),
+    }
+    whose = "labelled Bethesda III and IV nodule" if fused.bethesda else "labelled nodule"
+    return [
+        Chart(
+            "tests", "Which tests are worth doing", caption, _forests(areas, added, fused.titles)
+        ),
+        Listing(
+            "Surgeries avoided, and cancers missed",
+            f"If every {whose} would otherwise have surgery, and those below the threshold did "
+            "not. A nodule leaves the grey zone when its risk is low or high.",
+            as_headings(decisions.assign(modality=decisions["modality"].map(fused.titles))),
+        ),
+        Listing(
+            "Head to head",
+            f"{SET_TITLES[main_set]}. DeLong's paired test, on the nodules that both called. The "
+            "p-values are not corrected for their number.",
+            pd.DataFrame(shown),
+        ),
+    ]
+
+
+def _forests(areas: pd.DataFrame, added: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
+    figure, rows = new_figure(9, 0.9 + 0.36 * len(areas)), np.arange(len(areas))
+    panes = figure.subplots(1, 1 + bool(len(added)), sharey=True, squeeze=False)[0]
+
+    def draw(axes: Axes, table: pd.DataFrame, middle: str, nothing: float) -> None:
+        axes.axvline(nothing, color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
+        axes.hlines(rows, table["lower"], table["upper"], color="black", linewidth=1)
+        axes.plot(table[middle], rows, "s", color="black", markersize=5)
+
+    draw(panes[0], areas, "estimate", 0.5)
+    panes[0].set_yticks(rows, areas.index.map(titles))
+    panes[0].set(xlabel="AUC on the same nodules", ylim=(len(rows) - 0.5, -0.5), xlim=(None, 1))
+    for axes in panes[1:]:
+        draw(axes, added.reindex(areas.index), "difference", 0)
+        axes.set_xlabel("AUC added to the other tests")
+    open_frame(*panes)
+    return figure
+
+
+def _evidence(fused: Fused) -> Evidence:
+    factors = np.exp(fused.contributions.drop(columns="baseline"))
+    return Evidence(
+        {
+            sample: "Odds multiplied by " + ", ".join(parts)
+            for sample, row in factors.to_dict("index").items()
+            if (
+                parts := [
+                    f"{own:.2g} ({fused.titles[name]})" for name, own in row.items() if own > 0
+                ]
+            )
+        }
+    )

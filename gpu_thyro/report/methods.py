@@ -1,0 +1,47 @@
+"""The methods paragraphs, from the settings that were really used."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gpu_thyro.errors import counted
+from gpu_thyro.modality.panels import Method
+from gpu_thyro.report.section import Section
+
+
+def methods(sections: Sequence[Section], record: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each paragraph with its heading. Fusion, the first section, is told last."""
+    ordered = sorted(sections, key=lambda own: own.name == "fusion")
+    each = [(own.title, method.text) for own in ordered for method in own.all_of(Method)]
+    return [*each, ("Validation", _validation(sections[0], record))]
+
+
+def _validation(lead: Section, record: dict[str, Any]) -> str:
+    plan, software = (
+        record["settings"]["validation"],
+        f"gpu_thyro {record['versions']['gpu_thyro']}",
+    )
+    intervals = (
+        "Intervals are 95%: Clopper-Pearson for proportions, and for the AUC DeLong's, or a "
+        f"bootstrap over patients where some had several nodules. The analysis used {software}."
+    )
+    if "cv" not in lead.metrics:
+        return (
+            "Models were applied as they stood, with nothing fitted to this cohort, and a risk of "
+            f"{lead.metrics['threshold']:.3g} or more called positive. {intervals}"
+        )
+    threshold = (
+        f"Each fit set its threshold for a sensitivity of {plan['target_sensitivity']:.0%}."
+        if plan["target_sensitivity"]
+        else f"A risk of {plan['threshold']:g} or more was called positive."
+    )
+    return (
+        f"Training patients were dealt into {record['folds']} stratified folds, "
+        f"{counted(plan['repeats'], 'time')} (seed {plan['seed']}), with each patient's "
+        f"nodules kept "
+        "together. Every learned step was repeated inside each fold, with up to "
+        f"{plan['inner_folds']} inner folds. {threshold} "
+        + "The locked models scored the validation split once. "
+        * ("validation" in lead.metrics)
+        + f"Each modality was tested against {counted(plan['permutations'], 'shuffling')} of "
+        f"the labels. " * bool(plan["permutations"]) + intervals
+    )

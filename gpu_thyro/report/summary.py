@@ -1,0 +1,112 @@
+"""The first screen: the result in plain words, and how the cohort came to it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gpu_thyro.errors import counted, listing
+from gpu_thyro.modality.panels import SET_TITLES, class_name, interval
+from gpu_thyro.report.section import Section
+from gpu_thyro.report.wording import doubts, judged_sets
+from gpu_thyro.stats.intervals import Estimate
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.labels import NO_CALL
+
+_JUDGED_BY = {
+    "cv": "Cross-validated, so that no model had seen the patient that it scored,",
+    "validation": "On the patients held back for validation,",
+    "new": "On this cohort's labelled patients,",
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    doubts: Sequence[str] = ()
+
+
+def statements(sections: Sequence[Section]) -> list[Statement]:
+    """Of the first section: fusion, where there is one."""
+    lead = sections[0]
+    metrics, found = lead.metrics, []
+    positive, negative = class_name(metrics["positive"]), class_name(metrics["negative"])
+    for name, own in judged_sets(metrics).items():
+        sick = own["true_positives"] + own["false_negatives"]
+        text = (
+            f"{_JUDGED_BY[name]} it found {own['true_positives']} of {sick} {positive} nodules"
+            f"{_share(own['sensitivity'])} and cleared {own['true_negatives']} of "
+            f"{own['n'] - sick} "
+            f"{negative} ones{_share(own['specificity'])}, in "
+            f"{counted(own['patients'], 'patient')}."
+        )
+        if not math.isnan(own["auc"]["estimate"]):
+            text += f" Its AUC is {interval(own['auc'])}."
+        found.append(Statement(text, doubts(own)))
+    if not found or (lead.predictions["set"] == "new").any():
+        calls = lead.predictions.query("set == 'new'")["call"].value_counts()
+        said = ", ".join(f"{count:,} {class_name(call)}" for call, count in calls.items())
+        unchecked = ["There is no diagnosis here to check it against."] * (not found)
+        found.append(
+            Statement(f"It scored {counted(calls.sum(), 'new nodule')}: {said}.", unchecked)
+        )
+    if unlike := [own.title for own in sections if own.metrics.get("unlike_training")]:
+        doubt = (
+            f"This cohort is unlike the training one in {listing(unlike)}, so risks may not hold."
+        )
+        found.append(Statement("", [doubt]))
+    return found
+
+
+def _share(value: Estimate) -> str:
+    if math.isnan(value["estimate"]):
+        return ""
+    return f" ({value['estimate']:.0%}; likely {value['lower']:.0%} to {value['upper']:.0%})"
+
+
+def scoreboard(sections: Sequence[Section]) -> tuple[list[str], list[dict[str, Any]]]:
+    """The sets that were judged, and each section's figures in them."""
+    sets = [name for name in SET_TITLES if any(name in own.metrics for own in sections)]
+    rows = [
+        {"name": own.name, "title": own.title, "sets": [own.metrics.get(name) for name in sets]}
+        for own in sections
+    ]
+    return [SET_TITLES[name] for name in sets], rows
+
+
+def flow_steps(cohort: Cohort, sections: Sequence[Section]) -> list[tuple[int, str]]:
+    samples = cohort.samples
+    patients = counted(len({own.patient for own in samples}), "patient")
+    scored = pd.concat(own.predictions for own in sections).drop_duplicates("sample")
+    sets = scored["set"].value_counts()
+    steps = [
+        (len(cohort.table.rows), "rows in the sheet"),
+        (len(cohort.left_out), "rows left out"),
+        (len(samples), f"nodules, from {patients}"),
+        (len(samples) - len(scored), "with no test"),
+        (sets.get("cv", 0), "for training and cross-validation"),
+        (sets.get("validation", 0), "held back for validation"),
+        (sets.get("new", 0), "scored as new"),
+    ]
+    return [step for step in steps if step[0]]
+
+
+def flow_by_modality(cohort: Cohort, sections: Sequence[Section]) -> pd.DataFrame:
+    def row(section: Section) -> dict[str, Any]:
+        predictions, metrics = section.predictions, section.metrics
+        labels = predictions.loc[predictions["call"] != NO_CALL, "label"]
+        return {
+            "Test": section.title,
+            "Not done": len(cohort.samples) - len(predictions),
+            "No-call": len(predictions) - len(labels),
+            "Scored": len(labels),
+            **{
+                f"Labelled {own}": (labels == own).sum()
+                for own in (metrics["positive"], metrics["negative"])
+            },
+            "Unlabelled": (labels == "").sum(),
+        }
+
+    return pd.DataFrame(map(row, sections))

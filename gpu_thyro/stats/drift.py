@@ -1,0 +1,80 @@
+"""Whether a new cohort's features are like those that a model was trained on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import stdtr
+
+Features = Mapping[str, float | str]
+
+# A difference must be both large and unlikely by chance, allowing for the number of features.
+_FALSE_ALARMS, _LEAST_SHIFT_SD, _LEAST_SHIFT_SHARE = 0.01, 0.8, 0.3
+_UNKNOWN = "unknown"
+
+
+class Profile(BaseModel):
+    samples: int = 0
+    numbers: dict[str, tuple[int, float, float]] = {}
+    """The count, mean and standard deviation."""
+    levels: dict[str, dict[str, int]] = {}
+
+
+def profile_of(samples: Sequence[Features]) -> Profile:
+    """A sample of which nothing could be read is left out."""
+    values = defaultdict(list)
+    for sample in samples:
+        for name, value in sample.items():
+            values[name].append(value)
+    profile = Profile(samples=sum(map(bool, samples)))
+    for name, own in sorted(values.items()):
+        if isinstance(own[0], str):
+            profile.levels[name] = dict(sorted(Counter(map(str, own)).items()))
+        else:
+            numbers = np.array(own, float)
+            spread = float(numbers.std(ddof=1)) if len(own) > 1 else 0.0
+            profile.numbers[name] = len(own), float(numbers.mean()), spread
+    return profile
+
+
+def differences(training: Profile, samples: Sequence[Features]) -> list[dict[str, Any]]:
+    """Each as its `feature`, and its value in `training` and `here`."""
+    from scipy.stats import hypergeom
+
+    here, found = profile_of(samples), list[tuple[str, ...]]()
+    if not here.samples or not training.samples:
+        return []
+    chance = _FALSE_ALARMS / (len(training.numbers) + len(training.levels))
+    for name in training.numbers.keys() & here.numbers.keys():
+        (count, mean, spread), (new_count, new_mean, new_spread) = (
+            training.numbers[name],
+            here.numbers[name],
+        )
+        shift = abs(new_mean - mean)
+        error = np.sqrt(spread**2 / count + max(spread, new_spread) ** 2 / new_count)
+        if (
+            spread
+            and shift > _LEAST_SHIFT_SD * spread
+            and 2 * stdtr(count - 1, -shift / error) < chance
+        ):
+            found.append((name, f"mean {mean:.3g} (SD {spread:.2g})", f"mean {new_mean:.3g}"))
+    for name in (*training.numbers, *training.levels):
+        before, after = _counts(training, name), _counts(here, name)
+        shifts = {own: after[own] / here.samples - before[own] / training.samples for own in after}
+        level = max(sorted(shifts), key=shifts.__getitem__)
+        if shifts[level] < _LEAST_SHIFT_SHARE:
+            continue
+        everyone, alike = training.samples + here.samples, before[level] + after[level]
+        if 2 * hypergeom.sf(after[level] - 1, everyone, alike, here.samples) < chance:
+            shares = before[level] / training.samples, after[level] / here.samples
+            found.append((name, *(f"{share:.0%} {level}" for share in shares)))
+    return [dict(zip(("feature", "training", "here"), own, strict=True)) for own in sorted(found)]
+
+
+def _counts(profile: Profile, name: str) -> Counter[str]:
+    known = {"known": profile.numbers[name][0]} if name in profile.numbers else {}
+    counts = Counter(profile.levels.get(name, known))
+    counts[_UNKNOWN] += profile.samples - counts.total()
+    return counts

@@ -1,0 +1,87 @@
+"""What a sheet's columns seem to be, for `init`. A run never guesses like this."""
+
+import re
+from typing import Any
+
+from gpu_thyro.study.cohort import ID_LIKE, ROLES, unnamed_split_columns
+from gpu_thyro.study.labels import plain_label
+from gpu_thyro.study.levels import is_bethesda, yes_or_no
+from gpu_thyro.study.table import Table, is_missing, plain_name
+
+USUAL_HEADINGS = (*ROLES, "id", "sample_id", "patient_id", "diagnosis", "histology", "age", "sex")
+
+_SAMPLE = re.compile(
+    r"(sample|nodule|specimen|lesion|biopsy)s?[_.]*(id|no|nr|number|name|code|#)?\.?"
+)
+_LABEL = re.compile(r"label|diagnos|histo|patholog|outcome|malignan|^mal$|cancer|^class$|^dx$")
+_AFTER_SURGERY = re.compile(
+    r"histo|patholog|diagnos|outcome|surg|operat|stag(e|ing)|^p[tnm]$|tnm|recurr|subtype|metasta|invasion"
+)
+_DISEASE = re.compile(r"malig.*|m|cancer|carcinoma|tumou?r|ptc|case|disease")
+
+
+def guess_cohort(table: Table) -> tuple[dict[str, Any], list[str]]:
+    """Keys for `[cohort]`, and what the user must still decide."""
+    names, found, remarks = {own: plain_name(own) for own in table.columns}, {}, []
+
+    def values(column: str) -> dict[str, str]:
+        return {plain_label(cell): cell for cell in table.known(column)}
+
+    samples = [column for column in names if _SAMPLE.fullmatch(names[column])]
+    # A nodule numbered within its patient is no name for it.
+    samples = [
+        own for own in samples if 2 * len(values(own)) > len(table.rows) or names[own] == "sample"
+    ]
+    ids = [own for own in names if ID_LIKE.fullmatch(names[own]) and own not in samples]
+    ids.sort(key=lambda own: not re.search("pat|pt|mrn|subj", names[own]))
+    unique = [own for own in ids[::-1] if len(set(table.known(own))) == len(table.rows)]
+    if sample := next(iter(samples + unique), None):
+        found["sample"] = sample
+    if ids and ids[0] != sample:
+        found["patient"] = ids[0]
+    else:
+        remarks.append(
+            "No column of patients was found, so each sample is taken for another patient."
+        )
+
+    two_valued = [column for column in names if len(values(column)) == 2]
+    labels = [own for own in two_valued if values(own).keys() == {"benign", "malignant"}]
+    labels += [
+        own for own in two_valued if _LABEL.search(names[own]) and "history" not in names[own]
+    ]
+    labels.sort(
+        key=lambda own: (names[own] != "label", bool(re.search("cyto|fna|famil", names[own])))
+    )
+    if labels:
+        found["label"] = labels[0]
+        sick = [
+            cell
+            for key, cell in values(labels[0]).items()
+            if yes_or_no(key) or _DISEASE.fullmatch(key)
+        ]
+        if len(sick) == 1:
+            found["positive"] = sick[0]
+        else:
+            remarks.append("Set `positive` to the label that counts as disease.")
+    else:
+        remarks.append("No column with two diagnoses was found. `run` needs one, as `label`.")
+    if split := table.find("split") or next(iter(unnamed_split_columns(table)), None):
+        found["split"] = split
+    return found, remarks
+
+
+def telling_columns(table: Table, cohort: dict[str, Any]) -> list[str]:
+    """Named for what is known only after surgery, or with each value in one class alone."""
+
+    def mirrors_the_label(column: str) -> bool:
+        rows = [row.cells for row in table.rows if not is_missing(row.cells[cohort["label"]])]
+        pairs = {(plain_label(own[column]), plain_label(own[cohort["label"]])) for own in rows}
+        return len(pairs) == len(dict(pairs)) <= len(rows) / 5
+
+    return [
+        column
+        for column in table.columns
+        if column not in cohort.values() and not is_bethesda(column, table.known(column))
+        if _AFTER_SURGERY.search(plain_name(column).replace("history", ""))
+        or ("label" in cohort and mirrors_the_label(column))
+    ]

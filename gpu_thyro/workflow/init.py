@@ -1,0 +1,82 @@
+"""`init`: a commented study file that fits a sheet."""
+
+import os
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from gpu_thyro.errors import InputError
+from gpu_thyro.modality.protocol import Suggestion
+from gpu_thyro.study.guesses import USUAL_HEADINGS, guess_cohort, telling_columns
+from gpu_thyro.study.reference import as_toml, keys_of
+from gpu_thyro.study.table import read_table
+from gpu_thyro.workflow.modalities import MODALITIES, TABLES
+
+# Beside the keys that are set, the ones that a first study most often wants.
+_OFFERED = {
+    "cohort": ("sample", "patient", "label", "split", "positive"),
+    "validation": ("folds", "repeats", "threshold", "target_sensitivity", "subgroups"),
+}
+_EXAMPLES = {"target_sensitivity": "0.9", "subgroups": '["bethesda"]'}
+# It takes whichever columns the others leave.
+_LAST = "clinical"
+
+
+def init(sheet: str | PathLike[str], out: str | PathLike[str] | None = None) -> Path:
+    """Write `out`, by default `study.toml` beside the sheet. It is a guess, to be checked."""
+    table = read_table(Path(sheet).absolute(), USUAL_HEADINGS)
+    path = Path(out) if out else Path(sheet).with_name("study.toml")
+    cohort, remarks = guess_cohort(table)
+    taken = [column for key, column in cohort.items() if key != "positive"]
+    telling = telling_columns(table, cohort)
+    if telling:
+        remarks.append(f"Not used, since they may give the diagnosis away: {as_toml(telling)}.")
+    free = [column for column in table.columns if column not in (*taken, *telling)]
+    found = {}
+    for name in sorted(MODALITIES, key=lambda name: name == _LAST):
+        if suggestion := MODALITIES[name].suggest(table, free):
+            found[name] = suggestion
+            free = [column for column in free if column not in suggestion.columns]
+
+    where = Path(os.path.relpath(table.path, path.absolute().parent)).as_posix()
+    tables = {
+        "cohort": Suggestion({"sheet": where} | cohort, (), remarks),
+        "validation": Suggestion({}, ()),
+        **found,
+    }
+    lines = _comment("Guessed from the sheet. Read it through, then give it to `gpu-thyro check`.")
+    for name, own in tables.items():
+        # The one file that a modality can be pointed at from here is the sheet itself.
+        settings = {
+            key: where if value == table.path else value for key, value in own.settings.items()
+        }
+        lines += ["", f"[{name}]", *_table(name, settings, own.remarks)]
+    for name in (name for name in MODALITIES if name not in found):
+        first = next(keys_of(TABLES[name]))
+        lines += ["", *_comment(f"Nothing was found for [{name}]. `{first.name}`: {first.meaning}")]
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write("\n".join(lines) + "\n")
+    except FileExistsError:
+        raise InputError(
+            f"{path} exists, and is not overwritten. Name another with --out."
+        ) from None
+    return path
+
+
+def _table(name: str, settings: Mapping[str, Any], remarks: Sequence[str]) -> Iterator[str]:
+    for remark in remarks:
+        yield from _comment(remark)
+    for key in keys_of(TABLES[name]):
+        if key.name in settings:
+            yield from (*_comment(key.meaning), f"{key.name} = {as_toml(settings[key.name])}")
+        elif key.name in _OFFERED.get(name, ()):
+            example = key.default or _EXAMPLES.get(key.name, '"..."')
+            yield from (*_comment(key.meaning), f"# {key.name} = {example}")
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(re.sub(r"[\x00-\x1f\x7f]", " ", text), 98)]
