@@ -25,12 +25,9 @@ lint: develop
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-benchmark: install
-	$(BIN)/python -m benchmarks.maldi_speed
-	$(BIN)/python -m benchmarks.maldi_memory
-	$(BIN)/python -m benchmarks.cytology_speed
-	$(BIN)/python -m benchmarks.mirna_permutations
-	$(BIN)/python -m benchmarks.clinical_bootstrap
+benchmark: $(UV)
+	$(SYNC) --no-dev --group benchmark
+	$(BIN)/python -m benchmarks $(ONLY)
 
 # In an environment of its own, because the CUDA wheels take over 4 GB. Needs no GPU.
 check-cuda-api: $(UV)

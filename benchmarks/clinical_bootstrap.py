@@ -1,7 +1,6 @@
 """1,000 bootstraps with backward selection, beside rms's `validate`."""
 
 import json
-import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,32 +10,26 @@ import pandas as pd
 from scipy.special import expit
 
 import gpu_thyro
-from benchmarks.race import Contender, race, self_timed
+from benchmarks.race import Lap, has_r, race, self_timed
 from gpu_thyro.compute.device import usable_cores
 
 ROWS, RESAMPLES, PENALTY = 1232, 1000, 3
 LEVELS = (2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 5)
 
 
-def write_cohort(path: Path, rows: int) -> Path:
+def write_cohort(path: Path) -> Path:
     """The shape of a published cohort: seven numbers and eleven factors, few of them telling."""
     rng = np.random.default_rng(0)
-    numbers = rng.normal(size=(rows, 7))
-    codes = rng.integers(LEVELS, size=(rows, len(LEVELS)))
+    numbers = rng.normal(size=(ROWS, 7))
+    codes = rng.integers(LEVELS, size=(ROWS, len(LEVELS)))
     log_odds = 0.3 * numbers[:, 0] + (codes[:, :5] - 0.5) @ [1.5, 1, 1, 0.6, 0.3] + 0.7
     factors = pd.DataFrame(np.array(list("abcde"))[codes]).add_prefix("factor")
     sheet = pd.DataFrame(numbers).add_prefix("number").join(factors)
-    sheet.assign(label=(rng.random(rows) < expit(log_odds)).astype(int)).to_csv(path, index=False)
+    sheet.assign(label=(rng.random(ROWS) < expit(log_odds)).astype(int)).to_csv(path, index=False)
     return path
 
 
-def rms(sheet: Path) -> tuple[float, int]:
-    script = Path(__file__).with_name("rms_validate.R")
-    resamples = RESAMPLES if sheet.stem == "cohort" else 10
-    return self_timed("Rscript", script, sheet, str(PENALTY), str(resamples))
-
-
-def ours(workers: int, sheet: Path) -> tuple[float, int]:
+def ours(workers: int, sheet: Path) -> Lap:
     """The bootstrap stage of a real run. It also validates the full model, and calibrates both."""
     predictors = json.dumps(list(pd.read_csv(sheet).columns[:-1]))
     study = sheet.with_suffix(".toml")
@@ -49,21 +42,22 @@ def ours(workers: int, sheet: Path) -> tuple[float, int]:
         stages = json.loads(Path(out, "run.json").read_text())["stages"]
     (seconds,) = (own["seconds"] for own in stages if own["stage"] == "clinical bootstrap")
     corrected = outcome.metrics["clinical"]["bootstrap"]["selected"]["corrected"]
-    return seconds, round(1000 * corrected["auc"])
+    return Lap(RESAMPLES / seconds, corrected["auc"])
 
 
 def main() -> None:
-    contenders: dict[str, Contender] = {"rms, one core": rms} if shutil.which("Rscript") else {}
-    contenders["gpu_thyro, one core"] = partial(ours, 1)
-    contenders[f"gpu_thyro, {usable_cores()} cores"] = partial(ours, usable_cores())
-    print(f"Resamples of {ROWS:,} simulated rows. Found: the corrected AUC, in thousandths.")
+    print(f"{RESAMPLES:,} resamples of {ROWS:,} simulated rows. Found: the corrected AUC.")
     with tempfile.TemporaryDirectory() as folder:
-        small, full = (
-            write_cohort(Path(folder, f"{name}.csv"), rows)
-            for name, rows in (("small", 200), ("cohort", ROWS))
+        sheet, script = (
+            write_cohort(Path(folder, "cohort.csv")),
+            Path(__file__).with_name("rms_validate.R"),
         )
+        rms = self_timed(RESAMPLES, "Rscript", script, sheet, PENALTY, RESAMPLES)
+        contenders = {"rms, 1 core": rms} if has_r("rms") else {}
+        contenders["gpu_thyro, 1 core"] = partial(ours, 1, sheet)
+        contenders[f"gpu_thyro, {usable_cores()} cores"] = partial(ours, usable_cores(), sheet)
         # The two draw different resamples, so they agree only within Monte Carlo error.
-        race(contenders, small, full, items=RESAMPLES, rounds=3, tolerance=0.003)
+        race(contenders, "resamples", tolerance=0.003)
 
 
 if __name__ == "__main__":

@@ -8,14 +8,14 @@ import numpy as np
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis, write_imzml
 
 POINTS = 30_000
-_DISTINCT_SPECTRA = 250
+DISTINCT_SPECTRA = 250
 _WIDTH = 250
 
 
-def write_cube(path: Path, pixels: int) -> Path:
-    axis = time_of_flight_axis(POINTS, 3000, 25_000)
+def write_cube(path: Path, pixels: int, points: int = POINTS) -> Path:
+    axis = time_of_flight_axis(points, 3000, 25_000)
     rng = np.random.default_rng(0)
-    spectra = Proteome.random(seed=0, peaks=150).spectra(axis, np.zeros(_DISTINCT_SPECTRA), rng)
+    spectra = Proteome.random(seed=0, peaks=150).spectra(axis, np.zeros(DISTINCT_SPECTRA), rng)
     positions = ((pixel % _WIDTH + 1, pixel // _WIDTH + 1) for pixel in range(pixels))
     write_imzml(path, ((axis, *pixel) for pixel in zip(cycle(spectra), positions)))
     return path

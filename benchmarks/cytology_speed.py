@@ -1,71 +1,97 @@
-"""From image files to features: gpu_thyro beside a warm ImageJ.
+"""From image files to particles: `gpu-thyro extract` beside a warm ImageJ, and the floor.
 
-Both read the same simulated camera-size fields, and must find the same number of particles.
-gpu_thyro's time is that of the whole `extract`, with its hashes, overlays and tables.
+The slow peers get the first few of the same simulated camera-size fields.
 """
 
-import argparse
+import math
 import shutil
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy import ndimage
+from skimage import filters, measure, restoration, transform
 
-import gpu_thyro
-from benchmarks.race import Contender, devices, race, self_timed, timed
+from benchmarks.race import devices, extraction, move_bytes, race, self_timed, timed
+from gpu_thyro.compute.device import DeviceKind, usable_cores
+from gpu_thyro.compute.threads import map_ahead
+from gpu_thyro.cytology import Recipe, read_image
+from gpu_thyro.cytology.fields import analyse_field
 from gpu_thyro.cytology.simulate import Morphology
 
-WIDTH, HEIGHT = 4080, 3072
+WIDTH, HEIGHT, PEER_FIELDS, FIELDS = 4080, 3072, 4, 64
+IMAGEJ = Path("/usr/share/java/ij.jar")
+_PROPERTIES = (
+    *("area", "intensity_mean", "intensity_std", "intensity_min", "intensity_max", "perimeter"),
+    *("feret_diameter_max", "solidity", "axis_major_length", "axis_minor_length"),
+)
 
 
-def write_fields(folder: Path, count: int, suffix: str) -> Path:
+def write_fields(folder: Path, count: int) -> list[Path]:
     rng = np.random.default_rng(0)
     field = Morphology.random(False, rng).field(WIDTH, HEIGHT, rng)
-    (folder / "fields").mkdir(parents=True)
-    for number in range(count):
-        shifted = np.roll(field, 97 * number, axis=1)
-        Image.fromarray(shifted).save(folder / f"fields/{number}.{suffix}")
-    (folder / "sheet.csv").write_text("file\nfields\n")
-    (folder / "study.toml").write_text('[cohort]\nsheet = "sheet.csv"\n[cytology]\n')
-    return folder
+    paths = [folder / f"{number}.tif" for number in range(count)]
+    for number, path in enumerate(paths):
+        Image.fromarray(np.roll(field, 59 * number, axis=1)).save(path)
+    return paths
 
 
-def imagej(jar: Path, folder: Path) -> tuple[float, int]:
-    program, files = Path(__file__).with_name("ImageJParticles.java"), (folder / "fields").iterdir()
-    return self_timed("java", "-Djava.awt.headless=true", "-cp", jar, program, *files)
+def write_study(fields: list[Path]) -> Path:
+    study = fields[0].with_name(f"{len(fields)}.toml")
+    study.with_suffix(".csv").write_text("\n".join(["file", *(own.name for own in fields)]))
+    study.write_text(f'[cohort]\nsheet = "{study.stem}.csv"\n[cytology]\n')
+    return study
 
 
-def extract(folder: Path, device: str, workers: int | None) -> int:
-    out = tempfile.mkdtemp(dir=folder)
-    gpu_thyro.extract(folder / "study.toml", out, device=device, ray="off", workers=workers)
-    return int(pd.read_csv(Path(out, "cytology/qc.csv"))["particles"].sum())
+def first_particles(out: Path) -> float:
+    return pd.read_csv(out / "cytology/qc.csv")["particles"][:PEER_FIELDS].sum()
+
+
+def with_scikit_image(fields: list[Path]) -> None:
+    """The nearest that it offers, on a shrunken image as in ImageJ. Its particles differ."""
+    for path in fields:
+        dark = 255 - np.asarray(Image.open(path))[..., 1].astype(np.float32)
+        small = measure.block_reduce(ndimage.uniform_filter(dark, 3), 4, np.min)
+        dark -= transform.resize(restoration.rolling_ball(small, radius=12), dark.shape)
+        mask = ndimage.binary_fill_holes(dark > filters.threshold_isodata(dark))
+        measure.regionprops_table(measure.label(mask), dark, _PROPERTIES)
+
+
+def once_decoded(pictures: list[np.ndarray], device: DeviceKind) -> float:
+    def count(rgb: np.ndarray) -> int:
+        return len(analyse_field(rgb, Recipe(), math.nan, device).singles)
+
+    threads, repeats = usable_cores(), FIELDS // PEER_FIELDS
+    return sum(map_ahead(count, pictures * repeats, threads=threads, ahead=threads)) / repeats
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fields", type=int, default=16)
-    parser.add_argument("--format", choices=["tif", "jpg", "png"], default="tif")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--imagej", type=Path, default=Path("/usr/share/java/ij.jar"))
-    options = parser.parse_args()
-
-    contenders: dict[str, Contender] = {}
-    if shutil.which("java") and options.imagej.exists():
-        contenders["ImageJ, warm, 1 thread"] = partial(imagej, options.imagej)
-    else:
-        print("ImageJ is left out: it needs a JDK, and its ij.jar as --imagej.")
-    contenders["gpu_thyro, 1 core"] = timed(partial(extract, device="cpu", workers=1))
-    for device, name in devices().items():
-        contenders[f"gpu_thyro, {name}"] = timed(partial(extract, device=device, workers=None))
-
-    print(f"{options.fields} simulated {options.format} fields of {WIDTH} x {HEIGHT}, to particles")
+    print(
+        f"{FIELDS} simulated TIFFs of {WIDTH} x {HEIGHT}. Found: particles in the first "
+        f"{PEER_FIELDS}."
+    )
     with tempfile.TemporaryDirectory() as folder:
-        warm_up = write_fields(Path(folder, "warm-up"), 1, options.format)
-        fields = write_fields(Path(folder, "timed"), options.fields, options.format)
-        race(contenders, warm_up, fields, items=options.fields, rounds=options.rounds)
+        fields, contenders = write_fields(Path(folder), FIELDS), {}
+        few = fields[:PEER_FIELDS]
+        if shutil.which("java") and IMAGEJ.exists():
+            program = Path(__file__).with_name("ImageJParticles.java")
+            line = "java", "-Djava.awt.headless=true", "-cp", IMAGEJ, program, *few
+            contenders["ImageJ, warm, 1 thread"] = self_timed(PEER_FIELDS, *line)
+        else:
+            print(f"ImageJ is left out: it needs a JDK, and {IMAGEJ}.")
+        contenders["scikit-image, 1 core"] = timed(PEER_FIELDS, with_scikit_image, few)
+        ours = FIELDS - PEER_FIELDS, write_study(fields), write_study(few), first_particles
+        contenders["gpu_thyro, 1 core"] = extraction(*ours, "--device", "cpu", "--workers", 1)
+        pictures = list(map(read_image, few))
+        for device, name in devices().items():
+            contenders[f"gpu_thyro, {name}"] = extraction(*ours, "--device", device)
+            contenders[f"  once decoded, and writing nothing, {name}"] = timed(
+                FIELDS, once_decoded, pictures, device
+            )
+            contenders[f"The floor, {name}"] = timed(FIELDS, move_bytes, fields, device)
+        race(contenders, "fields")
 
 
 if __name__ == "__main__":

@@ -1,95 +1,82 @@
-"""From an imzML file to every pixel's peaks: gpu_thyro beside MALDIquant and pyimzML with SciPy.
+"""From an imzML file to every pixel's peaks: `gpu-thyro extract` beside its peers and the floor.
 
-Every contender reads the same simulated cube from the page cache, and must find the same peaks.
+The slow peers get a shorter cube of the same spectra, and must find as many peaks a pixel.
 """
 
-import argparse
-import shutil
-import subprocess
+import sys
 import tempfile
-from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
+import pandas as pd
 from pyimzml.ImzMLParser import ImzMLParser
 
-from benchmarks.cubes import POINTS, write_cube
-from benchmarks.race import Contender, devices, race, self_timed, timed
-from gpu_thyro.compute.device import Device, DeviceKind, usable_cores
+from benchmarks.cubes import DISTINCT_SPECTRA, POINTS, write_cube, write_study
+from benchmarks.race import devices, extraction, has_r, move_bytes, race, self_timed, timed
 from gpu_thyro.files import FileDigest
-from gpu_thyro.maldi import Recipe, pixel_peaks, read_imzml, reference
-from gpu_thyro.maldi.extract import extract_cube
-from gpu_thyro.maldi.settings import ExtractSettings
-from gpu_thyro.modality.protocol import Workspace
+from gpu_thyro.maldi import Recipe, reference
 
+PEER_PIXELS, PIXELS, GPU_PIXELS = 4 * DISTINCT_SPECTRA, 40_000, 84_000
 # Rounding can move a peak along a flat top, or across the noise threshold.
 _ROUNDING_TIES = 1e-4
+_M2AIA = """
+import os, sys, time
+os.chdir(os.path.dirname(sys.argv[1]))  # It writes its preferences where it runs.
+import m2aia
+started = time.perf_counter()
+cube = m2aia.ImzMLReader(sys.argv[1], "TopHat", 100, "TIC", "SavitzkyGolay", 10)
+cube.GetMeanSpectrum()
+print(f"\\n{time.perf_counter() - started}")
+"""
 
 
-def maldiquant(path: Path) -> tuple[float, int]:
-    return self_timed("Rscript", Path(__file__).with_name("maldiquant_peaks.R"), path)
-
-
-def has_maldiquant() -> bool:
-    command = ["Rscript", "-e", "library(MALDIquantForeign)"]
-    return (
-        bool(shutil.which("Rscript"))
-        and not subprocess.run(command, capture_output=True).returncode
-    )
-
-
-def pyimzml_and_scipy(path: Path) -> int:
+def pyimzml_and_scipy(path: Path) -> float:
     recipe = Recipe()
     with ImzMLParser(str(path)) as parser:
-        spectra = (parser.getspectrum(pixel) for pixel in range(len(parser.coordinates)))
+        spectra = (parser.getspectrum(pixel) for pixel in range(PEER_PIXELS))
         processed = (reference.process(mz, values, recipe) for mz, values in spectra)
-        return sum(len(reference.peak_points(values, recipe)) for values in processed)
+        return sum(len(reference.peak_points(values, recipe)) for values in processed) / PEER_PIXELS
 
 
-def read_to_peaks(path: Path, device: DeviceKind, threads: int) -> int:
-    chunks = pixel_peaks(read_imzml(path), device=device, threads=threads)
-    return sum(len(peaks.mz) for _, peaks in chunks)
-
-
-def whole_extract(path: Path, device: DeviceKind, threads: int) -> int:
-    ibd, settings = path.with_suffix(".ibd"), ExtractSettings(level="pixel")
-    digests = {ibd: FileDigest(ibd)}
-    result = extract_cube(path, None, settings, Workspace(Device(device, threads), digests=digests))
-    return int(result.arrays["peaks"])
-
-
-def contenders(cores: int) -> dict[str, Contender]:
-    chosen: dict[str, Contender] = {}
-    if has_maldiquant():
-        chosen["MALDIquant, 1 core"] = maldiquant
-    else:
-        print("MALDIquant is left out: it needs R with MALDIquant and MALDIquantForeign.")
-    chosen["pyimzML + SciPy, 1 core"] = timed(pyimzml_and_scipy)
-    chosen["gpu_thyro, 1 core"] = timed(partial(read_to_peaks, device="cpu", threads=1))
-    for device, name in devices().items():
-        where = {"device": device, "threads": cores}
-        chosen[f"gpu_thyro, {name}"] = timed(partial(read_to_peaks, **where))
-        chosen[f"  with checksum, mean and pixel sample, {name}"] = timed(
-            partial(whole_extract, **where)
-        )
-    return chosen
+def peaks_per_pixel(out: Path) -> float:
+    qc = pd.read_csv(out / "maldi/qc.csv")
+    return qc["peaks"].sum() / qc["pixels"].sum()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pixels", type=int, default=3000)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-
-    print(f"{options.pixels:,} simulated spectra of {POINTS:,} points, to peaks")
+    pixels = GPU_PIXELS if "cuda" in devices() else PIXELS
+    print(f"{pixels:,} simulated spectra of {POINTS:,} points. Found: peaks a pixel.")
     with tempfile.TemporaryDirectory() as folder:
-        race(
-            contenders(usable_cores()),
-            warm_up=write_cube(Path(folder, "warm-up.imzML"), 4),
-            subject=write_cube(Path(folder, "cube.imzML"), options.pixels),
-            items=options.pixels,
-            rounds=options.rounds,
-            tolerance=_ROUNDING_TIES,
+        short, long = (
+            write_cube(Path(folder, f"{own}.imzML"), own) for own in (PEER_PIXELS, pixels)
         )
+        contenders = {}
+        if has_r("MALDIquantForeign"):
+            script = Path(__file__).with_name("maldiquant_peaks.R")
+            contenders["MALDIquant, 1 core"] = self_timed(PEER_PIXELS, "Rscript", script, short)
+        contenders["pyimzML and SciPy, 1 core"] = timed(PEER_PIXELS, pyimzml_and_scipy, short)
+        if find_spec("m2aia"):
+            line = sys.executable, "-c", _M2AIA, short
+            contenders["pyM2aia, all cores, to the mean but no peaks"] = self_timed(
+                PEER_PIXELS, *line
+            )
+        ours = (
+            pixels - PEER_PIXELS,
+            write_study(long, "pixel"),
+            write_study(short, "pixel"),
+            peaks_per_pixel,
+        )
+        contenders["gpu_thyro, 1 core"] = extraction(*ours, "--device", "cpu", "--workers", 1)
+        for device, name in devices().items():
+            contenders[f"gpu_thyro, {name}"] = extraction(*ours, "--device", device)
+            files = [long, long.with_suffix(".ibd")]
+            contenders[f"The floor, {name}"] = timed(pixels, move_bytes, files, device)
+        contenders["SHA-1 of the cube alone, 1 core"] = timed(pixels, checksum, long)
+        race(contenders, "spectra", _ROUNDING_TIES)
+
+
+def checksum(cube: Path) -> None:
+    FileDigest(cube.with_suffix(".ibd")).hexdigest()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 # Times MALDIquant from an imzML file to each pixel's peaks, with gpu_thyro's default settings.
-# Prints the seconds taken, then the number of peaks. Start-up is not counted.
+# Prints the seconds taken, then the peaks a pixel. Start-up is not counted.
 suppressPackageStartupMessages({
   library(MALDIquant)
   library(MALDIquantForeign)
@@ -13,4 +13,4 @@ peaks <- suppressWarnings(
     calibrateIntensity(method = "TIC") |>
     detectPeaks(method = "MAD", halfWindowSize = 20, SNR = 3)
 )
-cat(as.numeric(Sys.time() - started, units = "secs"), sum(lengths(peaks)), "\n")
+cat(as.numeric(Sys.time() - started, units = "secs"), format(mean(lengths(peaks)), digits = 10), "\n")

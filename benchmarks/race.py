@@ -1,30 +1,100 @@
-"""Timing contenders on one input, and printing them side by side."""
+"""Checking contenders against each other, timing them, and printing them side by side."""
 
+import os
+import shutil
 import statistics
 import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import DeviceKind, probe_cuda, usable_cores
+from gpu_thyro.compute.threads import map_ahead
 
-Contender = Callable[[Any], tuple[float, int]]
-"""From the input to the seconds taken, and a count that all contenders must agree on."""
+_FLOOR_BLOCK_BYTES = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
-def timed(count: Callable[[Any], int]) -> Contender:
-    def contender(subject: Any) -> tuple[float, int]:
+class Lap(NamedTuple):
+    rate: float
+    """Items a second."""
+    found: float | None = None
+    """What all contenders that do the same job must agree on."""
+
+
+Contender = Callable[[], Lap]
+
+
+def timed(items: int, work: Callable[..., float | None], *arguments: Any) -> Contender:
+    def contender() -> Lap:
         started = time.perf_counter()
-        found = count(subject)
-        return time.perf_counter() - started, found
+        found = work(*arguments)
+        return Lap(items / (time.perf_counter() - started), found)
 
     return contender
 
 
-def self_timed(*command: Any) -> tuple[float, int]:
-    """Run a peer that prints its own seconds and count, so that its start-up is left out."""
-    seconds, found = subprocess.check_output(command, text=True).split()
-    return float(seconds), int(found)
+def self_timed(items: int, *line: Any) -> Contender:
+    """A peer whose last line gives its own seconds and result, which leaves out its start-up."""
+
+    def contender() -> Lap:
+        last = subprocess.check_output(list(map(str, line)), text=True).splitlines()[-1]
+        seconds, *found = map(float, last.split())
+        return Lap(items / seconds, *found)
+
+    return contender
+
+
+def command(*arguments: Any) -> tuple[float, float]:
+    """The command line's seconds, and its peak resident memory in GB (Linux counts it in KiB)."""
+    line = [sys.executable, "-m", "gpu_thyro", *map(str, arguments)]
+    started = time.perf_counter()
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(line)} failed.")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+
+
+def extraction(
+    items: int, large: Path, small: Path, found_in: Callable[[Path], float], *flags: Any
+) -> Contender:
+    """`gpu-thyro extract` on the large study, less its time on the small one, for `items` more."""
+
+    def contender() -> Lap:
+        with tempfile.TemporaryDirectory() as out:
+            first, second = (
+                command("extract", study, "--out", Path(out, name), "--ray", "off", *flags)[0]
+                for name, study in (("small", small), ("large", large))
+            )
+            return Lap(items / (second - first), found_in(Path(out, "large")))
+
+    return contender
+
+
+def move_bytes(paths: Iterable[Path], device: DeviceKind) -> None:
+    """The floor: read them on every core and, for a GPU, upload them."""
+    size, threads = _FLOOR_BLOCK_BYTES[device], min(usable_cores(), 8)
+    gpu = current_gpu() if device == "cuda" else None
+    buffers = [
+        gpu.pinned_bytes(size) if gpu else np.empty(size, np.uint8) for _ in range(threads + 1)
+    ]
+
+    def move(block: tuple[int, tuple[Path, int]]) -> None:
+        number, (path, offset) = block
+        lane = number % len(buffers)
+        with path.open("rb", buffering=0) as file:
+            count = os.preadv(file.fileno(), [buffers[lane]], offset)
+        if gpu:
+            gpu.upload_aside(buffers[lane][:count], lane)
+
+    blocks = ((path, offset) for path in paths for offset in range(0, path.stat().st_size, size))
+    list(map_ahead(move, enumerate(blocks), threads=threads, ahead=threads))
 
 
 def devices() -> dict[DeviceKind, str]:
@@ -32,24 +102,28 @@ def devices() -> dict[DeviceKind, str]:
     return {"cpu": f"{usable_cores()} cores", **({"cuda": probe.detail} if probe.gpus else {})}
 
 
+def has_r(package: str) -> bool:
+    line = ["Rscript", "-e", f"library({package})"]
+    if shutil.which("Rscript") and not subprocess.run(line, capture_output=True).returncode:
+        return True
+    print(f"R's {package} is not installed, and is left out.")
+    return False
+
+
 def race(
-    contenders: Mapping[str, Contender],
-    warm_up: Any,
-    subject: Any,
-    *,
-    items: int,
-    rounds: int,
-    tolerance: float = 0.0,
+    contenders: Mapping[str, Contender], unit: str, tolerance: float = 0, rounds: int = 3
 ) -> None:
-    """The first contender is the yardstick, for speed and for the count."""
-    for contender in contenders.values():
-        contender(warm_up)
+    """The first contender is the yardstick. An untimed round warms up and checks them all."""
+    os.sync()
+    found = {name: contender().found for name, contender in contenders.items()}
+    expected = next(own for own in found.values() if own is not None)
+    for name, own in found.items():
+        if own is not None and abs(own - expected) > tolerance * expected:
+            raise SystemExit(f"{name} found {own}, not {expected}.")
     # Round by round, so that a busy spell on the machine falls on all alike.
-    results = [[contender(subject) for contender in contenders.values()] for _ in range(rounds)]
-    seconds = [statistics.median(own for own, _ in runs) for runs in zip(*results, strict=True)]
-    expected = results[0][0][1]
-    print(f"{f'Median of {rounds} rounds':<52}{'a second':>10}{'ratio':>8}{'found':>12}")
-    for name, taken, (_, found) in zip(contenders, seconds, results[0], strict=True):
-        if abs(found - expected) > tolerance * expected:
-            raise SystemExit(f"{name} found {found}, not {expected}.")
-        print(f"{name:<52}{items / taken:>10,.1f}{seconds[0] / taken:>7.1f}x{found:>12,}")
+    laps = [[contender().rate for contender in contenders.values()] for _ in range(rounds)]
+    rates = list(map(statistics.median, zip(*laps, strict=True)))
+    print(f"{f'Median of {rounds} rounds':<50}{f'{unit}/s':>14}{'ratio':>9}{'found':>11}")
+    for (name, own), rate in zip(found.items(), rates, strict=True):
+        shown = "" if own is None else f"{own:.6g}"
+        print(f"{name:<50}{rate:>14,.2f}{rate / rates[0]:>8.1f}x{shown:>11}")

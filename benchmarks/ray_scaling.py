@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +14,9 @@ import numpy as np
 from benchmarks.cubes import write_cube
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis, write_imzml
 
-CUBES, PIXELS, ROUNDS = 40, 1000, 3
+CUBES, PIXELS, ROUNDS = 30, 2000, 3
 
-# Times the extraction from its second result on, which leaves out Ray's start and the imports.
+# Times the extraction from its fourth result on, which leaves out Ray's start and the imports.
 _DRIVER = """
 import json, resource, sys, time
 import gpu_thyro
@@ -25,10 +27,10 @@ class Clock(gpu_thyro.Listener):
         self.ticks.setdefault(int(done), time.perf_counter())
 
 started = time.perf_counter()
-gpu_thyro.extract(sys.argv[1], sys.argv[2], device="cpu", ray="local", workers=int(sys.argv[3]),
+gpu_thyro.extract(sys.argv[1], sys.argv[2], device="cpu", ray=sys.argv[4], workers=int(sys.argv[3]),
                   listener=Clock())
 last = max(Clock.ticks)
-print(json.dumps([(Clock.ticks[last] - Clock.ticks[2]) / (last - 2), time.perf_counter() - started,
+print(json.dumps([(Clock.ticks[last] - Clock.ticks[4]) / (last - 4), time.perf_counter() - started,
                   resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
 """
 
@@ -40,11 +42,18 @@ def write_study(folder: Path, names: list[str], level: str) -> Path:
     return study
 
 
-def measure(study: Path, actors: int) -> list[float]:
+def measure(study: Path, actors: int, ray: str = "local") -> list[float]:
     """The seconds for each item, the seconds in all, and the driver's peak megabytes."""
     with tempfile.TemporaryDirectory() as out:
-        line = [sys.executable, "-c", _DRIVER, study, out, str(actors)]
+        line = [sys.executable, "-c", _DRIVER, study, out, str(actors), ray]
         return json.loads(subprocess.check_output(line))
+
+
+def side_by_side(study: Path) -> tuple[float, float]:
+    """The seconds for each item of one process alone, and of one beside another."""
+    with ThreadPoolExecutor(2) as pool:
+        together = np.mean([own[0] for own in pool.map(measure, [study] * 2, [1] * 2, ["off"] * 2)])
+    return measure(study, 1, "off")[0], float(together)
 
 
 def scaling(folder: Path) -> None:
@@ -53,10 +62,15 @@ def scaling(folder: Path) -> None:
         write_cube(folder / name, PIXELS + seed)
     os.sync()
     study = write_study(folder, names, "pixel")
-    rounds = [[measure(study, actors)[0] for actors in (1, 2)] for _ in range(ROUNDS)]
-    one, two = np.median(rounds, axis=0)
+    rounds = [
+        [measure(study, 1)[0], measure(study, 2)[0], *side_by_side(study)] for _ in range(ROUNDS)
+    ]
+    one, two, alone, together = np.median(rounds, axis=0)
     print(f"{CUBES} simulated cubes of {PIXELS:,} pixels; median of {ROUNDS} rounds")
     print(f"one actor {1 / one:.2f} cubes/s; two actors {1 / two:.2f} cubes/s; {one / two:.2f}x")
+    print(
+        f"The machine's limit, as two unrelated processes with no Ray: {2 * alone / together:.2f}x"
+    )
 
 
 def small_items(folder: Path) -> None:
@@ -75,6 +89,9 @@ def small_items(folder: Path) -> None:
 
 
 def main() -> None:
+    if find_spec("ray") is None:
+        print("Ray is not installed, so this is left out.")
+        return
     for part in (scaling, small_items):
         with tempfile.TemporaryDirectory() as folder:
             part(Path(folder))

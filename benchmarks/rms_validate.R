@@ -1,4 +1,4 @@
-# Prints the seconds that validate() takes, and its corrected AUC in thousandths.
+# Prints the seconds that validate() takes, and its corrected AUC.
 suppressPackageStartupMessages(library(rms))
 given <- commandArgs(TRUE)
 cohort <- read.csv(given[1], stringsAsFactors = TRUE)
@@ -8,4 +8,4 @@ set.seed(1)
 seconds <- system.time(capture.output(
   indexes <- validate(fit, B = as.integer(given[3]), bw = TRUE)
 ))[["elapsed"]]
-cat(seconds, round(1000 * (indexes["Dxy", "index.corrected"] + 1) / 2))
+cat(seconds, (indexes["Dxy", "index.corrected"] + 1) / 2)

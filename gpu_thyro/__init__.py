@@ -1,9 +1,9 @@
 """From a thyroid cohort's raw files to validated, locked models. For research, not diagnosis."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gpu_thyro.errors import DamagedFileError, FileWarning, InputError, RunError
+from gpu_thyro.lazy import exports
 
 if TYPE_CHECKING:
     from gpu_thyro import clinical, cytology, maldi, mirna, ultrasound
@@ -40,11 +40,21 @@ __all__ = [
     "ultrasound",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `--help` does not wait for the scientific libraries."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name in ("maldi", "cytology", "mirna", "clinical", "ultrasound"):
-        return import_module(f"{__name__}.{name}")
-    return getattr(import_module(f"{__name__}.workflow.{name.lower()}"), name)
+__getattr__ = exports(
+    __name__,
+    {name: name for name in ("clinical", "cytology", "maldi", "mirna", "ultrasound")}
+    | {
+        name: f"workflow.{name.lower()}"
+        for name in (
+            "Listener",
+            "check",
+            "demo",
+            "doctor",
+            "extract",
+            "init",
+            "predict",
+            "run",
+            "submit",
+        )
+    },
+)

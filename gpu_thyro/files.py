@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 OWN_FOLDER = ".gpu_thyro"
 """Inside an output folder: its manifest, its lock and the results that a run resumes from."""
@@ -51,7 +52,7 @@ def _without_nan(content: Any) -> Any:
     return None if isinstance(content, float) and not math.isfinite(content) else content
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
     """A CSV file in which no cell is a formula to a spreadsheet."""
     safe = table.copy(deep=False)
     for column in table.select_dtypes(include=["object", "str"]):
@@ -85,7 +86,7 @@ def digest_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def arrays_digest(arrays: Mapping[str, np.ndarray]) -> str:
+def arrays_digest(arrays: Mapping[str, "np.ndarray"]) -> str:
     hashes = {name: hashlib.sha256(own.tobytes()).hexdigest() for name, own in arrays.items()}
     return digest_of(hashes, [own.shape for own in arrays.values()])
 

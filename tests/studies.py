@@ -61,3 +61,8 @@ def results_of(out):
 def command(*arguments, **options):
     line = [sys.executable, "-m", "gpu_thyro", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, **options)
+
+
+def imported_by(program):
+    line = [sys.executable, "-c", f"{program}\nimport sys; print(*sys.modules)"]
+    return set(subprocess.check_output(line, text=True).split())

@@ -14,12 +14,12 @@ from gpu_thyro.clinical.analysis import VARIANTS, analyse
 from gpu_thyro.clinical.coding import Values
 from gpu_thyro.clinical.lowess import lowess
 from gpu_thyro.clinical.model import ClinicalModel
-from gpu_thyro.clinical.regression import Regression, nagelkerke, null_deviance
+from gpu_thyro.clinical.regression import Design, Regression, nagelkerke, null_deviance, regress
 from gpu_thyro.clinical.selection import eliminate
 from gpu_thyro.clinical.settings import ClinicalSettings
 from gpu_thyro.modality.protocol import Arrays, Labelled
 from gpu_thyro.stats.logistic import fit_logistics
-from gpu_thyro.stats.roc import weighted_aucs
+from gpu_thyro.stats.roc import auc, weighted_aucs
 
 INDEXES = ("auc", "r2", "intercept", "slope", "brier")
 _PER_TASK = 100
@@ -34,7 +34,9 @@ def task_count(settings: ClinicalSettings) -> int:
 def resample(
     settings: ClinicalSettings, training: Labelled, locked: ClinicalModel, number: int, seed: int
 ) -> Arrays:
-    full = analyse(Values.of(training.records), training.outcomes, locked.penalty).full
+    design = Design.of(locked.coding, Values.of(training.records), training.outcomes)
+    full = regress(design, locked.penalty)
+    assert full is not None
     names, owner = np.unique(training.patients, return_inverse=True)
     count = min(_PER_TASK, settings.bootstraps - number * _PER_TASK)
     even = np.full(len(names), 1 / len(names))
@@ -73,8 +75,15 @@ def _batch(full: Regression, copies: np.ndarray, with_curves: bool) -> dict[str,
         log_odds = np.einsum("bk,nk->bn", coefficients, x)
         penalised = own.deviance[rows] + ((coefficients @ penalty) * coefficients).sum(axis=1)
         on_resample = _own_figures(log_odds, outcomes, weights, penalised)
+        areas = (
+            weighted_aucs(outcomes, log_odds, weights, np.ones(weights.shape))
+            if len(rows)
+            else np.empty((2, 0))
+        )
         results[name] = np.full((len(copies), len(INDEXES)), np.nan)
-        results[name][rows] = on_resample - _figures_on_original(log_odds, outcomes)
+        results[name][rows] = np.c_[
+            areas[0] - areas[1], on_resample - _figures_on_original(log_odds, outcomes)
+        ]
         curves = np.full((len(copies) * with_curves, _CURVE_POINTS), np.nan)
         for row, risks in zip(rows, expit(log_odds), strict=True) if with_curves else ():
             at, drawn = curve_points(full), np.repeat(np.arange(len(x)), copies[row])
@@ -89,7 +98,7 @@ def _own_figures(
     count = copies.sum(axis=1)
     brier = (copies * (expit(log_odds) - outcomes) ** 2).sum(axis=1) / count
     r2 = nagelkerke(penalised, copies @ outcomes, count)
-    return np.c_[weighted_aucs(outcomes, log_odds, copies), r2, 0 * r2, 1 + 0 * r2, brier]
+    return np.c_[r2, 0 * r2, 1 + 0 * r2, brier]
 
 
 def _figures_on_original(log_odds: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
@@ -103,7 +112,7 @@ def _figures_on_original(log_odds: np.ndarray, outcomes: np.ndarray) -> np.ndarr
     line[is_empty], deviances[is_empty] = (logit(events / count), 1), null_deviance(events, count)
     brier = ((expit(log_odds) - outcomes) ** 2).mean(axis=1)
     r2 = nagelkerke(deviances, events, count)
-    return np.c_[weighted_aucs(outcomes, log_odds, ones), r2, line, brier]
+    return np.c_[r2, line, brier]
 
 
 def curve_points(full: Regression) -> np.ndarray:
@@ -140,7 +149,8 @@ def corrected(
 ) -> dict[str, Any]:
     outcomes = regression.design.outcomes
     log_odds = np.einsum("k,nk->n", regression.fit.coefficients, regression.design.x)[None]
-    apparent = _own_figures(log_odds, outcomes, np.ones(log_odds.shape), np.zeros(1))[0]
+    figures = _own_figures(log_odds, outcomes, np.ones(log_odds.shape), np.zeros(1))
+    apparent = np.r_[auc(outcomes, log_odds[0]), figures[0]]
     apparent[INDEXES.index("r2")] = regression.r2
     curve = lowess(expit(log_odds[0]), outcomes, at)
     return {

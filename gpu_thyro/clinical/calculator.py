@@ -9,6 +9,7 @@ from gpu_thyro.clinical.cells import NUMBER
 from gpu_thyro.clinical.points import Points
 from gpu_thyro.modality.grey_zone import GROUP_COLOURS
 from gpu_thyro.modality.pages import templates_of
+from gpu_thyro.modality.panels import risk_of
 from gpu_thyro.study.settings import RiskBands
 
 
@@ -17,7 +18,7 @@ def write_calculator(path: Path, points: Points, bands: RiskBands, positive: str
         templates_of(__name__)
         .get_template("calculator.html.jinja")
         .render(
-            positive=positive,
+            heading=risk_of(positive),
             variant=points.model.variant,
             colours=GROUP_COLOURS,
             model={

@@ -5,6 +5,8 @@ statsmodels has it too, but is a large dependency, and differs from R where valu
 
 import numpy as np
 
+from gpu_thyro.compute.jit import compiled
+
 _SPAN = 2 / 3
 # Fits are made this share of the range apart, with straight lines between.
 _DELTA = 0.01
@@ -29,16 +31,31 @@ def lowess(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
     windows = windows.clip(0, len(firsts) - 1)
     radii = np.maximum(anchors - firsts[windows], lasts[windows] - anchors).min(axis=0)
 
-    offsets = values - anchors[:, None]
-    shares = np.minimum(np.abs(offsets) / np.maximum(radii, 1e-300)[:, None], 1)
-    weights = 1 - shares * shares * shares
-    weights *= weights * weights
-    weights[shares <= 0.001], weights[shares > 0.999] = 1, 0
-    weights /= (weights @ counts)[:, None]
-    moments = weights * offsets
-    centre, level = moments @ counts, weights @ sums
-    spread = (moments * offsets) @ counts - centre**2
-    has_slope = spread > (0.001 * width) ** 2
-    slope = (moments @ sums - centre * level) / np.where(has_slope, spread, np.inf)
+    smooth = _local_lines(values, counts.astype(float), sums, anchors, radii)
     is_inside = (at > values[0] - _ROUNDING) & (at < values[-1] + _ROUNDING)
-    return np.where(is_inside, np.interp(at, anchors, level - slope * centre), np.nan)
+    return np.where(is_inside, np.interp(at, anchors, smooth), np.nan)
+
+
+@compiled
+def _local_lines(
+    values: np.ndarray, counts: np.ndarray, sums: np.ndarray, anchors: np.ndarray, radii: np.ndarray
+) -> np.ndarray:
+    smooth, least_spread = np.empty(len(anchors)), (0.001 * (values[-1] - values[0])) ** 2
+    for place in range(len(anchors)):
+        total = centre = spread = level = tilt = 0.0
+        scale = 1 / max(radii[place], 1e-300)
+        for i in range(len(values)):
+            offset = values[i] - anchors[place]
+            share = abs(offset) * scale
+            if share <= 0.999:
+                weight = 1.0 if share <= 0.001 else (1 - share**3) ** 3
+                total += weight * counts[i]
+                centre += weight * counts[i] * offset
+                spread += weight * counts[i] * offset * offset
+                level += weight * sums[i]
+                tilt += weight * sums[i] * offset
+        centre, level = centre / total, level / total
+        spread = spread / total - centre * centre
+        slope = (tilt / total - centre * level) / spread if spread > least_spread else 0.0
+        smooth[place] = level - slope * centre
+    return smooth

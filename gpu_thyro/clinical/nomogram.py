@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from gpu_thyro.clinical.points import Points
 from gpu_thyro.modality.grey_zone import GROUP_COLOURS
-from gpu_thyro.modality.panels import literal, new_figure
+from gpu_thyro.modality.panels import literal, new_figure, risk_of
 from gpu_thyro.study.settings import RiskBands
 
 _WIDTH_INCHES, _FONT_POINTS = 8.6, 8.5
@@ -40,7 +40,7 @@ def draw_nomogram(points: Points, bands: RiskBands, positive: str) -> Figure:
     if len(risks) < 2:
         risks, places = expit(points.log_odds_at_zero + ends / points.per_log_odds), ends
     ticks = {f"{risk:.0%}": place * stretch for risk, place in zip(risks, places, strict=True)}
-    top = _scale(axes, top, f"Risk of {positive}", ticks, ends=ends * stretch, is_bold=True)
+    top = _scale(axes, top, risk_of(positive), ticks, ends=ends * stretch, is_bold=True)
 
     cuts = points.total_for(np.array([bands.low_risk, bands.high_risk])).clip(*ends)
     edges = np.r_[0, cuts, points.most] * stretch
@@ -117,6 +117,6 @@ def _tiers(labels: list[tuple[float, str]]) -> list[int]:
 
 
 def _title(axes: Axes, line: float, title: str, *, is_bold: bool) -> None:
-    text = literal(textwrap.fill(title, 18, max_lines=2, placeholder="…"))
+    text = literal(textwrap.fill(title.replace("_", " "), 20, max_lines=2, placeholder="…"))
     weight = "bold" if is_bold else "normal"
     axes.text(_LEFT + 1, line, text, va="center", size=_FONT_POINTS + 0.5, weight=weight)

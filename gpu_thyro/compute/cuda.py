@@ -1,6 +1,7 @@
 """Everything that we ask of CuPy. The tests stand a host-executed CuPy in its place."""
 
 import re
+import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -88,6 +89,9 @@ class Gpu:
 
         self._cupy, self._cupyx = cupy, cupyx
         self._kernels: dict[Path, Kernels] = {}
+        self._lanes: dict[int, Any] = {}
+        self.turn = threading.RLock()
+        """Held while launching, so that threads decode together but fill the card one by one."""
 
     def count(self) -> int:
         return int(self._cupy.cuda.runtime.getDeviceCount())
@@ -119,6 +123,17 @@ class Gpu:
         # From pinned memory, `set` only queues the copy.
         self._cupy.cuda.get_current_stream().synchronize()
         return on_device
+
+    def upload_aside(self, array: np.ndarray, lane: int) -> DeviceArray:
+        """The same on a stream of its own, so that it overlaps the kernels.
+
+        CuPy keeps freed memory apart by stream. So the lanes last, and the result must be held
+        until the kernels that read it have finished.
+        """
+        if lane not in self._lanes:
+            self._lanes[lane] = self._cupy.cuda.Stream(non_blocking=True)
+        with self._lanes[lane]:
+            return self.upload(array)
 
     def download(self, array: DeviceArray) -> np.ndarray:
         return array.get()

@@ -72,7 +72,13 @@ def summarise_folds(
     }
 
 
-def split_by_image(settings: CytologySettings, training: Labelled, seed: int) -> dict[str, Any]:
+def split_by_image(
+    settings: CytologySettings,
+    training: Labelled,
+    others: Sequence[Record],
+    splits: Sequence[Split],
+    seed: int,
+) -> dict[str, Any]:
     """The paper's protocol: halve the fields at random, so that most cases are on both sides."""
     cases, rng = [Case.of(record) for record in training.records], np.random.default_rng(seed)
     results = {}

@@ -121,12 +121,13 @@ def _write_fields(
         ]
     )
     (folder / "overlays").mkdir()
+    (folder / "particles").mkdir()
     overlay_of, best = {}, dict[str, tuple[int, Picture]]()
     for (result, number, field), stem in zip(shown, stems, strict=True):
         extract, sample = result.extract, result.source.sample
         overlay_of[sample, result.source.file, field] = f"overlays/{stem}.jpg"
         (folder / f"overlays/{stem}.jpg").write_bytes(extract[f"overlay.{number}"].tobytes())
-        write_csv(folder / f"particles/{stem}.csv", tables.particle_table(extract, number))
+        (folder / f"particles/{stem}.csv").write_bytes(extract[f"particles.{number}"].tobytes())
         nuclei = int(counts_of(extract)["nuclei"][number])
         if sample not in best or nuclei > best[sample][0]:
             best[sample] = (

@@ -115,3 +115,8 @@ class CytologyClassifier(RecordClassifier[CytologySettings]):
         )
         self.inner_risks_ = classifier.held_out_risks(len(records))
         return self
+
+
+def training_rows(records: Sequence[Record], settings: CytologySettings) -> int:
+    fields = sum(len(extract["counts"]) for record in records for extract in record)
+    return fields if "forest" in settings.classifiers else 0

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.compute.threads import map_ahead
@@ -19,7 +20,7 @@ from gpu_thyro.cytology.overlays import overlay_jpegs
 from gpu_thyro.cytology.particles.measurements import COLUMNS
 from gpu_thyro.cytology.settings import ExtractSettings
 from gpu_thyro.cytology.slides import Region, Slide, is_slide
-from gpu_thyro.modality.protocol import Extraction, Progress
+from gpu_thyro.modality.protocol import Extraction, Progress, Source, Workspace
 
 SHOWN_FIELDS = 12
 """A slide has thousands of fields. Only its most cellular keep their particles and overlay."""
@@ -36,6 +37,7 @@ COUNTS = (
     "nuclei",
     "is_empty",
 )
+_GATES = np.array(["none", "single", "cluster", "single and cluster"])
 
 
 @dataclass(frozen=True)
@@ -88,19 +90,14 @@ def _slide_fields(
     device: Device,
     progress: Progress,
 ) -> Iterator[_Measured]:
-    """The fields that are not blank glass. Threads decode ahead, and on the CPU measure too."""
+    """The fields that are not blank glass, decoded and measured on all the device's threads."""
 
-    def measured(region: Region, rgb: np.ndarray | None) -> _Measured | None:
-        if rgb is None:
+    def work(region: Region) -> _Measured | None:
+        if (rgb := slide.read(region)) is None:
             return None
         return _Measured(region, rgb, analyse_field(rgb, settings, pixel_size_um, device.kind))
 
-    ahead = {"threads": device.threads, "ahead": device.threads}
-    results = (
-        map(measured, regions, map_ahead(slide.read, regions, **ahead))
-        if device.kind == "cuda"
-        else map_ahead(lambda region: measured(region, slide.read(region)), regions, **ahead)
-    )
+    results = map_ahead(work, regions, threads=device.threads, ahead=device.threads)
     for done, result in enumerate(results, start=1):
         if result and not result.field.is_empty:
             yield result
@@ -127,12 +124,25 @@ def _gathered(fields: Iterator[_Measured]) -> dict[str, np.ndarray]:
     }
 
 
+def _particle_table(field: Field) -> str:
+    """Written out here, by the workers, since it takes a fifth as long as measuring does."""
+    table = pd.DataFrame({name: field.particles[name] for name in COLUMNS}, dtype=float)
+    whole = dict.fromkeys(("XStart", "YStart", "Mode", "Min", "Max", "Median"), int)
+    gates = _GATES[field.singles + 2 * field.clusters]
+    return table.astype(whole).assign(Gate=gates).to_csv(index=False, lineterminator="\n")
+
+
 def _details(measured: _Measured) -> dict[str, np.ndarray]:
     field = measured.field
     overlay, thumbnail = overlay_jpegs(measured.rgb, field)
     return {
-        "particles": np.column_stack([field.particles[name] for name in COLUMNS]),
-        "gates": np.column_stack([field.singles, field.clusters]),
+        "particles": np.frombuffer(_particle_table(field).encode(), np.uint8),
         "overlay": np.frombuffer(overlay, np.uint8),
         "thumbnail": np.frombuffer(thumbnail, np.uint8),
     }
+
+
+def extract_source(source: Source, settings: ExtractSettings, work: Workspace) -> Extraction:
+    details = dict(source.details)
+    power, size = details["power"], details["pixel_size_um"]
+    return extract_file(source.measurement, power, size, settings, work.device, work.progress)

@@ -67,16 +67,19 @@ class _OnCpu:
 class _OnCuda:
     def __init__(self, rgb: np.ndarray, ball: Ball, recipe: Recipe) -> None:
         self._gpu = current_gpu()
-        self._plane, self.histogram = cuda_background.corrected_green(
-            rgb, ball, recipe.background == "brightness", recipe.smooth, self._gpu
-        )
-        self.green = self._gpu.download(self._plane)
+        with self._gpu.turn:
+            self._plane, self.histogram = cuda_background.corrected_green(
+                rgb, ball, recipe.background == "brightness", recipe.smooth, self._gpu
+            )
+            self.green = self._gpu.download(self._plane)
 
     def threshold(self, method: str) -> int:
-        return imaging.threshold(self._plane, method)
+        with self._gpu.turn:
+            return imaging.threshold(self._plane, method)
 
     def tallies(self, threshold: int, include_holes: bool) -> Tallies:
-        return cuda_particles.tally_particles(self._plane, threshold, include_holes, self._gpu)
+        with self._gpu.turn:
+            return cuda_particles.tally_particles(self._plane, threshold, include_holes, self._gpu)
 
 
 def analyse_field(

@@ -1,6 +1,7 @@
 """Which files under a case's folder are its fields."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from gpu_thyro.cytology.images import IMAGE_SUFFIXES
 from gpu_thyro.cytology.slides import SLIDE_SUFFIXES, is_slide
 from gpu_thyro.errors import DamagedFileError
 from gpu_thyro.files import OWN_FOLDER
+from gpu_thyro.modality.protocol import Suggestion
+from gpu_thyro.study.table import Table, path_from, plain_name
 
 _UNREAD_SUFFIXES = {
     *(".bif", ".czi", ".dcm", ".gif", ".heic", ".isyntax", ".jp2"),
@@ -51,3 +54,22 @@ def _is_users_file(path: Path, folder: Path) -> bool:
         path.parent.name in ("overlays", "maps", "tic") and (path.parents[2] / OWN_FOLDER).exists()
     )
     return path.is_file() and not is_hidden and not is_result
+
+
+def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
+    def names_images(cell: str) -> bool:
+        path = path_from(table.path.parent, cell)
+        with suppress(OSError, ValueError):
+            inside = path.iterdir() if path.is_dir() and path != table.path.parent else [path]
+            return any(own.suffix.lower() in IMAGE_SUFFIXES | SLIDE_SUFFIXES for own in inside)
+        return False
+
+    images = [own for own in columns if any(map(names_images, table.known(own)[:5]))]
+    found = {"file": images[0]} if images else {}
+    for key, name in (
+        ("magnification", "magnif|objective|^power$"),
+        ("pixel_size_um", "pixel_size|mpp"),
+    ):
+        if named := [own for own in columns if re.search(name, plain_name(own))]:
+            found[key] = named[0]
+    return Suggestion(found, list(found.values())) if images else None

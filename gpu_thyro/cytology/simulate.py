@@ -1,8 +1,9 @@
 """Simulated liquid-based cytology fields, for the demo, the self-test and the benchmarks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
@@ -79,3 +80,12 @@ def simulate_case(folder: Path, morphology: Morphology, rng: np.random.Generator
         Image.fromarray(morphology.field(512, 384, rng)).save(
             folder / f"field{number + 1}.jpg", quality=92
         )
+
+
+def simulate_cases(
+    folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
+) -> tuple[dict[str, list[str]], dict[str, Any]]:
+    rng, cases = np.random.default_rng(seed), [f"fields/{sample}" for sample in samples]
+    for case, outcome in zip(cases, outcomes, strict=True):
+        simulate_case(folder / case, Morphology.random(bool(outcome), rng, effect=0.65), rng)
+    return {"fields": cases}, {"file": "fields", "trees": 50}

@@ -11,10 +11,7 @@ from scipy import stats
 from gpu_thyro.cytology.cases import Case, counts_of, mean_of_defined
 from gpu_thyro.cytology.estimator import is_adequate
 from gpu_thyro.cytology.features import FEATURES, GROUPS
-from gpu_thyro.cytology.particles.measurements import COLUMNS
 from gpu_thyro.modality.protocol import Arrays, SourceResult
-
-_GATES = np.array(["none", "single", "cluster", "single and cluster"])
 
 
 def field_names(extract: Arrays) -> list[str]:
@@ -46,12 +43,6 @@ def features_and_qc(sources: list[SourceResult]) -> tuple[pd.DataFrame, pd.DataF
     table = pd.DataFrame(names, columns=["sample", "file", "field"])
     measured = pd.DataFrame(np.concatenate(features), columns=FEATURES)
     return pd.concat([table, measured], axis=1), pd.DataFrame(qc).convert_dtypes()
-
-
-def particle_table(extract: Arrays, field: int) -> pd.DataFrame:
-    table = pd.DataFrame(extract[f"particles.{field}"], columns=COLUMNS)
-    whole = dict.fromkeys(("XStart", "YStart", "Mode", "Min", "Max", "Median"), int)
-    return table.astype(whole).assign(Gate=_GATES[extract[f"gates.{field}"] @ [1, 2]])
 
 
 def table_one(

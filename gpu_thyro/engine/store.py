@@ -13,7 +13,7 @@ import numpy as np
 from gpu_thyro.files import atomic_path
 
 _NOTES = "__notes__"
-_KEPT_IN_MEMORY_BYTES = 1 << 20
+_KEPT_IN_MEMORY_BYTES, _TINY_BYTES = 1 << 20, 1 << 12
 
 
 class Stored(Mapping[str, np.ndarray]):
@@ -34,7 +34,14 @@ class Stored(Mapping[str, np.ndarray]):
         if name in self._small:
             return self._small[name]
         with np.load(self.path) as archive:
-            array = archive[name]
+            # Opening costs more than reading a few tiny arrays, which are asked for together.
+            tiny = (
+                own
+                for own in self._names
+                if archive.zip.getinfo(f"{own}.npy").file_size < _TINY_BYTES
+            )
+            self._small |= {own: archive[own] for own in tiny if own not in self._small}
+            array = self._small[name] if name in self._small else archive[name]
         if array.nbytes <= _KEPT_IN_MEMORY_BYTES:
             self._small[name] = array
         return array

@@ -61,7 +61,8 @@ class ThisProcess:
         on_progress: OnProgress,
         sizes: Sequence[int] | None = None,
     ) -> Iterator[tuple[int, Result | Failure]]:
-        """A GPU takes one task at a time. On the CPU they overlap, and share the threads."""
+        """Tasks overlap, and share the threads. Only fits on a GPU go one at a time."""
+        is_serial = device == "cuda" and not sizes
         costs = [size + 1 for size in sizes or [0] * len(tasks)]
         total, abandoned = sum(costs), threading.Event()
 
@@ -71,10 +72,10 @@ class ThisProcess:
                     raise CancelledError
                 on_progress(number, share)
 
-            share = 1.0 if device == "cuda" else costs[number] / total
+            share = 1.0 if is_serial else costs[number] / total
             return tasks[number](Device(device, math.ceil(share * self.threads)), progress)
 
-        pool = ThreadPoolExecutor(1 if device == "cuda" else self.threads)
+        pool = ThreadPoolExecutor(1 if is_serial else self.threads)
         # One BLAS thread, as in an actor: its rounding depends on how a product is split.
         with threadpool_limits(1):
             try:

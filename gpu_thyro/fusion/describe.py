@@ -143,7 +143,7 @@ def _evidence(fused: Fused) -> Evidence:
     factors = np.exp(fused.contributions.drop(columns="baseline"))
     return Evidence(
         {
-            sample: "Odds multiplied by " + ", ".join(parts)
+            sample: "odds multiplied by " + ", ".join(parts)
             for sample, row in factors.to_dict("index").items()
             if (
                 parts := [

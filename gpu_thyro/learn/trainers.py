@@ -42,7 +42,8 @@ class SvmCandidate:
             svm = SVC(C=self.cost, gamma=self.gamma)
         # libsvm stops at a point that depends on which class comes first. In R that is the first
         # row's, and here it is label 0, so the labels are swapped to make the two agree.
-        svm.fit(x, outcomes ^ outcomes[0], sample_weight=weights)
+        with _unchecked():
+            svm.fit(x, outcomes ^ outcomes[0], sample_weight=weights)
         sign = -1.0 if outcomes[0] else 1.0
         return RadialSvm(
             support_vectors=np.array(svm.support_vectors_, np.float64, order="C"),
@@ -145,9 +146,13 @@ def cuml_disagreement() -> float:
 _Nodes = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
+def _unchecked() -> Any:
+    """On a small cohort, checking a model's settings takes longer than fitting it."""
+    return config_context(skip_parameter_validation=True, assume_finite=True)
+
+
 def _fitted(ensemble: Any, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> Any:
-    # On small cohorts, checking each tree's settings takes longer than growing it.
-    with config_context(skip_parameter_validation=True, assume_finite=True):
+    with _unchecked():
         return ensemble.fit(x.astype(np.float32), outcomes, sample_weight=weights)
 
 

@@ -18,11 +18,10 @@ from gpu_thyro.maldi.model import (
     PeakFrame,
     covered,
     lack_of_signal,
-    relative_spacing,
 )
 from gpu_thyro.maldi.quality import share_recognised
 from gpu_thyro.maldi.settings import MaldiSettings
-from gpu_thyro.maldi.spectra import Features, Spectra
+from gpu_thyro.maldi.spectra import Features, Spectra, relative_spacing
 from gpu_thyro.modality.estimator import RecordClassifier
 from gpu_thyro.modality.protocol import Record
 
@@ -39,6 +38,11 @@ def bin_with(settings: MaldiSettings, peak_lists: Sequence[Spectra]) -> Bins:
         strict=settings.binning == "strict",
         min_frequency=settings.min_frequency,
     )
+
+
+def training_rows(records: Sequence[Record], settings: MaldiSettings) -> int:
+    rows = (sum(len(CubeExtract(arrays).row_peaks) for arrays in record) for record in records)
+    return sum(min(count, settings.pixels_per_patient) for count in rows)
 
 
 def candidates_of(settings: MaldiSettings, seed: int) -> list[Candidate]:

@@ -17,8 +17,9 @@ from gpu_thyro.maldi.processing.cpu import centroid_peaks, profile_peaks
 from gpu_thyro.maldi.processing.scan import Processed, Scanner, segments_of
 from gpu_thyro.maldi.quality import count_clear_peaks
 from gpu_thyro.maldi.settings import ExtractSettings
+from gpu_thyro.maldi.sources import mask_of
 from gpu_thyro.maldi.spectra import Spectra
-from gpu_thyro.modality.protocol import Arrays, Extraction, Piece, Workspace
+from gpu_thyro.modality.protocol import Arrays, Extraction, Piece, Source, Workspace
 
 _STUB_SHARE = 0.1
 
@@ -113,11 +114,15 @@ class _Pass:
                 self.total.add(segment, begins_segment=True)
 
 
+def extract_source(source: Source, settings: ExtractSettings, work: Workspace) -> Extraction:
+    return extract_cube(source.paths[0], mask_of(source), settings, work)
+
+
 def extract_piece(
-    imzml: Path, mask: Path | None, settings: ExtractSettings, piece: Piece, work: Workspace
+    source: Source, settings: ExtractSettings, piece: Piece, work: Workspace
 ) -> Extraction:
     """Of a cube of profiles."""
-    own = _Pass(imzml, mask, settings, work)
+    own = _Pass(source.paths[0], mask_of(source), settings, work)
     own.scan(piece)
     segments = np.array(cast(ProfileMean, own.total).segments)
     arrays = {"tic": own.tic, "peaks": np.array(own.peaks), "segments": segments}

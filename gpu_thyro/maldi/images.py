@@ -1,20 +1,20 @@
 """Pictures of a cube: risk maps and ion-current images."""
 
 import io
-import threading
+from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, get_data_path
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgba
-from matplotlib.ticker import MaxNLocator
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from gpu_thyro.modality.panels import (
     NEGATIVE_COLOUR,
     NEUTRAL_COLOUR,
     POSITIVE_COLOUR,
     as_png,
+    class_name,
     literal,
     new_figure,
 )
@@ -23,33 +23,42 @@ from gpu_thyro.study.labels import Classes
 RISK_COLOURS = LinearSegmentedColormap.from_list(
     "risk", [NEGATIVE_COLOUR, "#E8E4DA", POSITIVE_COLOUR]
 )
-# Matplotlib is not safe on several threads at once.
-_DRAWING = threading.Lock()
+_FONT = str(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
+_MAP_SIDE, _MARGIN = 520, 24
 _LONGEST_SIDE = 2000
 _TIC_SIDE = 400
 _THUMBNAIL_SIDE = 160
 
 
 def map_png(coordinates: np.ndarray, risks: np.ndarray, classes: Classes) -> bytes:
-    """A risk map with its axes and colour scale. y runs downward, as imzML has it."""
-    colours, step = _raster(coordinates, risks, RISK_COLOURS, _LONGEST_SIDE)
-    left, top = coordinates.min(axis=0) - step / 2
-    height, width = colours.shape[:2]
-    with _DRAWING:
-        # Laid out by hand: Matplotlib's own layout would take longer than scoring the pixels.
-        figure = new_figure(6, 4.8, fit=False)
-        axes, scale = (
-            figure.add_axes((0.12, 0.11, 0.7, 0.81)),
-            figure.add_axes((0.85, 0.11, 0.03, 0.81)),
-        )
-        extent = left, left + width * step, top + height * step, top
-        axes.imshow(colours, extent=extent, interpolation="nearest")
-        axes.set(xlabel="x", ylabel="y")
-        axes.set_title("Dark grey: no call. White: not measured, or masked.", fontsize=8)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-        figure.colorbar(ScalarMappable(cmap=RISK_COLOURS), scale, label=_scale_label(classes))
-        return as_png(figure)
+    """A risk map with its extent and colour scale. y runs downward, as imzML has it.
+
+    Drawn with Pillow: Matplotlib would take longer than scoring the pixels, on one thread.
+    """
+    colours, _ = _raster(coordinates, risks, RISK_COLOURS, _LONGEST_SIDE)
+    zoom = max(1, _MAP_SIDE // max(colours.shape[:2]))
+    cells = Image.fromarray(colours.repeat(zoom, axis=0).repeat(zoom, axis=1))
+    width, below = max(cells.width, _MAP_SIDE), 2 * _MARGIN + cells.height + _MARGIN // 2
+    page = Image.new("RGB", (width + 2 * _MARGIN, below + 4 * _MARGIN), "white")
+    page.paste(cells, (_MARGIN + (width - cells.width) // 2, 2 * _MARGIN), cells)
+    scale = RISK_COLOURS(np.linspace(0, 1, width), bytes=True)[None].repeat(_MARGIN // 2, axis=0)
+    page.paste(Image.fromarray(scale), (_MARGIN, below))
+    (left, top), (right, bottom) = coordinates.min(axis=0), coordinates.max(axis=0)
+    pen, middle, font = ImageDraw.Draw(page), _MARGIN + width // 2, ImageFont.truetype(_FONT, 14)
+    for x, y, anchor, text in (
+        (middle, _MARGIN, "mm", f"x from {left} to {right}; y from {top} down to {bottom}"),
+        (_MARGIN, below + _MARGIN, "lm", "0"),
+        (middle, below + _MARGIN, "mm", " ".join(_scale_label(classes).split())[:50]),
+        (_MARGIN + width, below + _MARGIN, "rm", "1"),
+        (
+            middle,
+            below + 2 * _MARGIN + 6,
+            "mm",
+            "Dark grey: no call. White: not measured, or masked.",
+        ),
+    ):
+        pen.text((x, y), text, "black", font, anchor)
+    return _png(np.asarray(page)[:-_MARGIN], 1)
 
 
 def map_thumbnail(coordinates: np.ndarray, risks: np.ndarray) -> bytes:
@@ -59,7 +68,9 @@ def map_thumbnail(coordinates: np.ndarray, risks: np.ndarray) -> bytes:
 def map_legend(classes: Classes) -> bytes:
     figure = new_figure(4, 0.7)
     scale = ScalarMappable(cmap=RISK_COLOURS)
-    figure.colorbar(scale, figure.subplots(), orientation="horizontal", label=_scale_label(classes))
+    figure.colorbar(
+        scale, figure.subplots(), orientation="horizontal", label=literal(_scale_label(classes))
+    )
     return as_png(figure)
 
 
@@ -76,7 +87,7 @@ def tic_images(coordinates: np.ndarray, tic: np.ndarray) -> tuple[bytes, bytes]:
 
 
 def _scale_label(classes: Classes) -> str:
-    return f"Probability of {literal(classes.positive)}"
+    return f"Probability of {class_name(classes.positive)}"
 
 
 def _raster(
@@ -98,5 +109,7 @@ def _raster(
 
 def _png(colours: np.ndarray, zoom: int) -> bytes:
     image = io.BytesIO()
-    Image.fromarray(colours.repeat(zoom, axis=0).repeat(zoom, axis=1)).save(image, format="png")
+    picture = Image.fromarray(colours)
+    zoomed = picture.resize((zoom * picture.width, zoom * picture.height), Image.Resampling.NEAREST)
+    zoomed.save(image, format="png", compress_level=3)
     return image.getvalue()

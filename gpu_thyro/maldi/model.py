@@ -8,12 +8,10 @@ from gpu_thyro.learn.classifier import RiskModel
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.processing.resampling import read_features
 from gpu_thyro.maldi.quality import mass_drift_ppm, share_recognised
-from gpu_thyro.maldi.spectra import Features
+from gpu_thyro.maldi.spectra import MAX_SPACING_RATIO, Features, relative_spacing
 from gpu_thyro.modality.protocol import Record, Risk
 
 MIN_COVERAGE = 0.95
-# Windows are counted in points, so another spacing means another filter.
-MAX_SPACING_RATIO = 2.0
 
 
 def lack_of_signal(cube: CubeExtract, min_clear_peaks: int) -> str | None:
@@ -27,12 +25,6 @@ def lack_of_signal(cube: CubeExtract, min_clear_peaks: int) -> str | None:
 def covered(cube: CubeExtract, mz: np.ndarray, tolerance: float) -> np.ndarray:
     lowest, highest = cube.mass_range
     return (mz >= lowest * (1 - tolerance)) & (mz <= highest * (1 + tolerance))
-
-
-def relative_spacing(mz: np.ndarray) -> float:
-    """A profile's typical step. On a time-of-flight axis this form hardly depends on the range."""
-    mz = mz[mz > 0]
-    return float(np.median(np.diff(mz) / np.sqrt(mz[1:]))) if len(mz) > 1 else np.nan
 
 
 @dataclass(frozen=True)

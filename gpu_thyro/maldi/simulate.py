@@ -1,6 +1,6 @@
 """Simulated linear MALDI-TOF cubes, for the demo, the self-test and the benchmarks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +48,16 @@ class Proteome:
         gain = rng.lognormal(0, 0.25, (len(lesion), 1))
         expected = gain * (self.height * np.exp(log_ratio) @ shapes + baseline)
         return rng.poisson(expected).astype(np.float32)
+
+
+def simulate_cubes(
+    folder: Path, samples: Sequence[str], outcomes: np.ndarray, seed: int
+) -> tuple[dict[str, list[str]], dict[str, Any]]:
+    proteome, rng = Proteome.random(seed, effect=0.45), np.random.default_rng(seed)
+    files = [f"cubes/{sample}.imzML" for sample in samples]
+    for file, outcome in zip(files, outcomes, strict=True):
+        simulate_smear(folder / file, proteome, bool(outcome), rng)
+    return {"imzml": files}, {"file": "imzml"}
 
 
 def simulate_smear(

@@ -8,8 +8,8 @@ from gpu_thyro.errors import DamagedFileError, InputError, listing
 from gpu_thyro.maldi.imzml.cube import Cube, find_ibd
 from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.masks import pixels_inside
-from gpu_thyro.maldi.model import MAX_SPACING_RATIO, relative_spacing
 from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.maldi.spectra import MAX_SPACING_RATIO, relative_spacing
 from gpu_thyro.modality.protocol import Findings, Source, Suggestion
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.table import Row, Table, is_missing, plain_name

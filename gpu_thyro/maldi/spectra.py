@@ -8,6 +8,15 @@ import numpy as np
 
 from gpu_thyro.compute.ragged import starts_of
 
+# Windows are counted in points, so another spacing means another filter.
+MAX_SPACING_RATIO = 2.0
+
+
+def relative_spacing(mz: np.ndarray) -> float:
+    """A profile's typical step. On a time-of-flight axis this form hardly depends on the range."""
+    mz = mz[mz > 0]
+    return float(np.median(np.diff(mz) / np.sqrt(mz[1:]))) if len(mz) > 1 else np.nan
+
 
 @dataclass(frozen=True)
 class Spectra:

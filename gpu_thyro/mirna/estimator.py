@@ -25,6 +25,9 @@ from gpu_thyro.modality.estimator import RecordClassifier
 from gpu_thyro.modality.protocol import Labelled, Record
 from gpu_thyro.stats.diagnostics import split_accuracy
 
+# Samples times targets: about a second's ranking on one core. Not measured on a GPU.
+_GPU_MIN_CTS = 250_000
+
 
 def train_trees(
     x: np.ndarray,
@@ -125,3 +128,11 @@ def select_then_validate(
         trees = train_trees(x[train], outcomes[train], np.ones(len(train)), settings, seed)
         own[held] = score_or_nan(trees, x[held])
     return split_accuracy(outcomes, scores, training.patients)
+
+
+def training_rows(records: Sequence[Record], settings: MirnaSettings) -> int:
+    return len(records) if settings.classifier == "forest" else 0
+
+
+def gains_from_gpu(records: Sequence[Record], settings: MirnaSettings) -> bool:
+    return len(records) * len(records[0][0]["assays"]) >= _GPU_MIN_CTS

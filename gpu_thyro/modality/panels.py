@@ -120,6 +120,10 @@ def class_name(label: str) -> str:
     return f"class {label}" if yes_or_no(label) is not None or label.isdigit() else label
 
 
+def risk_of(label: str) -> str:
+    return f"Risk of {'malignancy' if label.casefold() == 'malignant' else label}"
+
+
 def literal(text: str) -> str:
     """Users' text, which Matplotlib would read as mathematics between dollar signs."""
     return text.replace("$", r"\$")

@@ -4,19 +4,21 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, runtime_checkable
 
 import numpy as np
-import pandas as pd
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.files import FileDigest
+from gpu_thyro.lazy import Deferred
 from gpu_thyro.learn.folds import Split
-from gpu_thyro.modality.panels import Panel
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import AnySettings, Settings
 from gpu_thyro.study.table import Table
+
+if TYPE_CHECKING:
+    from gpu_thyro.modality.panels import Panel
 
 Arrays = Mapping[str, np.ndarray]
 """A stored result. Text is held as arrays of strings."""
@@ -161,8 +163,8 @@ class Results:
     metrics: Mapping[str, Any] = field(default_factory=dict)
     detail: Any = None
     """What a modality that reads tables kept from its reading."""
-    risks: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """By called sample: `risk`, `patient` and `outcome`, which is NaN unless it may be judged."""
+    risks: Any = None
+    """A data frame by called sample: `risk`, `patient`, and `outcome` if it may be judged."""
 
 
 @dataclass(frozen=True)
@@ -179,18 +181,15 @@ class Modality(Protocol, Generic[AnySettings]):
     version: int
     """Part of every stored result's key. Raise it when a result's meaning changes."""
     settings_type: type[AnySettings]
-    model_type: type[Any]
-    estimator_type: type[Any]
+    model_type: Deferred
+    estimator_type: Deferred
     """A `RecordClassifier`."""
     column_keys: frozenset[str]
     """The settings that can name the sheet's columns."""
     location_keys: frozenset[str]
     """Those, and others that say how data are stored. `predict` takes the rest from the model."""
 
-    def training_rows(self, records: Sequence[Record], settings: AnySettings) -> int:
-        """About how many rows an SVM or a forest would train on; 0 if it has neither."""
-
-    def describe(self, results: Results, settings: AnySettings, folder: Path) -> list[Panel]:
+    def describe(self, results: Results, settings: AnySettings, folder: Path) -> "list[Panel]":
         """Write the modality's own tables and pictures, and return its part of the report."""
 
     def suggest(self, table: Table, columns: Sequence[str]) -> Suggestion | None:
@@ -248,6 +247,14 @@ class FollowsPaper(Protocol):
 
         `others` are the cohort's remaining samples. Raises `CannotFitError`.
         """
+
+
+@runtime_checkable
+class UsesTrainer(Protocol):
+    """A modality whose classifiers come from scikit-learn or cuML."""
+
+    def training_rows(self, records: Sequence[Record], settings: Any) -> int:
+        """About how many rows an SVM or a forest would train on; 0 if it has neither."""
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_thyro.modality.pages import templates_of
-from gpu_thyro.modality.panels import SET_TITLES, Chart, Gallery, Listing, Quality, interval
+from gpu_thyro.modality.panels import Chart, Gallery, Listing, Quality, interval
 from gpu_thyro.report import summary
 from gpu_thyro.report.diagnostics import diagnostic_panels
 from gpu_thyro.report.methods import methods
@@ -33,10 +33,16 @@ def write_report(
 ) -> None:
     """`report.html`, and each section's figures for print."""
     templates = templates_of(__name__)
-    templates.filters |= {"data_url": _data_url, "cell": _cell, "interval": interval}
+    templates.filters |= {
+        "data_url": _data_url,
+        "cell": _cell,
+        "interval": interval,
+        "percent": _percent,
+    }
     templates.filters |= {"doubts": doubts, "kind": lambda panel: type(panel).__name__}
     templates.tests["blank"] = pd.isna
     script = files(__package__).joinpath("nodules.js.jinja").read_text("utf-8")
+    # A test that was not done is counted in the patient flow, and not listed again.
     page = templates.get_template("report.html.jinja").render(
         record=record,
         statements=summary.statements(sections),
@@ -45,9 +51,11 @@ def write_report(
         flow_by_modality=summary.flow_by_modality(cohort, sections),
         parts=[_part(section, folder / section.name) for section in sections],
         nodules=nodule_rows(cohort, sections),
-        set_titles=SET_TITLES | {"new": "New"},
         methods=methods(sections, record),
-        excluded=pd.DataFrame(map(astuple, excluded), columns=["Sample", "Test", "File", "Reason"]),
+        excluded=pd.DataFrame(
+            (astuple(own) for own in excluded if own.file or not own.modality),
+            columns=["Sample", "Test", "File", "Reason"],
+        ),
         stages=pd.DataFrame(record["stages"]).rename(columns=str.capitalize),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -77,6 +85,10 @@ def _cell(value: Any) -> Any:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     return "" if pd.isna(value) else value
+
+
+def _percent(risk: float) -> str:
+    return "<1%" if risk < 0.005 else ">99%" if risk > 0.995 else f"{risk:.0%}"
 
 
 def _data_url(image: bytes) -> str:

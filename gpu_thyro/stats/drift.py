@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import stdtr
 
 Features = Mapping[str, float | str]
 
@@ -41,6 +40,8 @@ def profile_of(samples: Sequence[Features]) -> Profile:
 
 def differences(training: Profile, samples: Sequence[Features]) -> list[dict[str, Any]]:
     """Each as its `feature`, and its value in `training` and `here`."""
+    # Here, since `check` imports the profile, and needs no statistics.
+    from scipy.special import stdtr
     from scipy.stats import hypergeom
 
     here, found = profile_of(samples), list[tuple[str, ...]]()

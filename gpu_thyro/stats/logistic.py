@@ -3,12 +3,14 @@
 scikit-learn's takes no penalty matrix or offset, and gives no information matrix.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 _MOST_STEPS = 90
+_MOST_PRODUCTS = 1 << 23
 _SETTLED = 1e-9
 _SINGULAR = 1e-12
 
@@ -73,11 +75,13 @@ def fit_logistics(
         best, np.zeros((*shape, shape[1])), np.zeros(shape[0]), np.zeros(shape[0], bool)
     )
     steps, losses, going = np.zeros(shape), np.full(shape[0], np.inf), np.arange(shape[0])
+    gram = _gram_of(columns, len(weights))
     for _ in range(_MOST_STEPS):
         if not len(going):
             break
         trial, own = best[going] + steps[going], columns[going] if x.ndim == 3 else columns
-        deviances, gradients, information = _evaluate(own, outcomes, weights[going], trial, offset)
+        deviances, gradients, variances = _evaluate(own, outcomes, weights[going], trial, offset)
+        information = gram(variances) if gram else (own * variances[:, None]) @ own.swapaxes(-1, -2)
         pulls = trial @ penalty
         trial_losses = deviances + (pulls * trial).sum(axis=1)
         is_better = trial_losses <= losses[going] * (1 + 1e-12)
@@ -103,7 +107,7 @@ def _evaluate(
     coefficients: np.ndarray,
     offset: np.ndarray | float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The deviances, their downhill half-gradients, and the information, from one exponential."""
+    """The deviances, their downhill half-gradients, and rows' variances, from one exponential."""
     rows = columns.swapaxes(-1, -2)
     log_odds = (coefficients[:, None] @ columns)[:, 0] + offset
     odds = np.exp(-np.abs(log_odds))
@@ -112,8 +116,17 @@ def _evaluate(
     errors = is_likely - outcomes
     deviances = 2 * np.vecdot(weights, np.log1p(odds) + errors * log_odds)
     residuals = weights * (np.copysign(smaller, is_likely - 0.5) - errors)
-    information = (columns * (weights * smaller * larger)[:, None]) @ rows
-    return deviances, (residuals[:, None] @ rows)[:, 0], information
+    return deviances, (residuals[:, None] @ rows)[:, 0], weights * smaller * larger
+
+
+def _gram_of(columns: np.ndarray, fits: int) -> Callable[[np.ndarray], np.ndarray] | None:
+    """Many fits to one matrix get their information from one product, with its columns' pairs."""
+    if columns.ndim > 2 or fits < len(columns) or columns.size * len(columns) > _MOST_PRODUCTS:
+        return None
+    first, second = np.triu_indices(len(columns))
+    products, place = columns[first] * columns[second], np.empty((len(columns),) * 2, int)
+    place[first, second] = place[second, first] = np.arange(len(first))
+    return lambda variances: (variances @ products.T)[:, place]
 
 
 def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

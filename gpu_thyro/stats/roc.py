@@ -103,8 +103,19 @@ def _auc_of_ranks(outcomes: np.ndarray, rank: np.ndarray, copies: np.ndarray, ra
     return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else np.nan
 
 
-def weighted_aucs(outcomes: np.ndarray, scores: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """For each row of `scores`, with that row's `copies`."""
-    ranks = (np.unique(own, return_inverse=True)[1] for own in scores)
-    pairs = zip(ranks, copies, strict=True)
-    return np.array([_auc_of_ranks(outcomes, rank, own, len(rank)) for rank, own in pairs])
+def weighted_aucs(outcomes: np.ndarray, scores: np.ndarray, *copies: np.ndarray) -> np.ndarray:
+    """For each of `copies`, and each row of `scores` with that row's copies."""
+    order = np.argsort(scores, axis=1)
+    ordered, is_positive = np.take_along_axis(scores, order, axis=1), outcomes[order]
+    # Tied scores share a rank, and ranks run on from row to row.
+    is_new = np.c_[np.ones(len(scores), bool), ordered[:, 1:] != ordered[:, :-1]]
+    firsts, row_starts = np.flatnonzero(is_new), np.r_[0, is_new.sum(axis=1).cumsum()[:-1]]
+    areas = []
+    for own in (np.take_along_axis(own, order, axis=1).astype(float) for own in copies):
+        positives = np.add.reduceat((own * is_positive).ravel(), firsts)
+        negatives = np.add.reduceat(own.ravel(), firsts) - positives
+        some, others = (np.add.reduceat(side, row_starts) for side in (positives, negatives))
+        wins = np.add.reduceat(positives * (negatives.cumsum() - negatives / 2), row_starts)
+        with np.errstate(invalid="ignore"):
+            areas.append((wins - some * (others.cumsum() - others)) / (some * others))
+    return np.array(areas)

@@ -17,10 +17,6 @@ from gpu_thyro.ultrasound.rates import Rates, learn_rates
 from gpu_thyro.ultrasound.settings import UltrasoundSettings
 
 
-def can_skip_training(settings: UltrasoundSettings) -> bool:
-    return settings.tables != "cohort"
-
-
 def untrained_model(settings: UltrasoundSettings, record: Record) -> UltrasoundModel:
     """Every record carries the tables that were given."""
     network = Network.of(from_arrays(Rates, record[0], "given."))

@@ -1,20 +1,25 @@
 """Which columns of the sheet hold what, and what their codes mean."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from gpu_thyro.errors import InputError, listing, suggestion
+from gpu_thyro.modality.protocol import Suggestion
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.levels import is_unknown, yes_or_no
+from gpu_thyro.study.reference import as_toml
 from gpu_thyro.study.table import Table, plain_name
 from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.vocabulary import CATEGORIES, TERMS, in_words
-from gpu_thyro.ultrasound.wording import Statement, term_named, words_of
+from gpu_thyro.ultrasound.wording import Statement, read_cell, term_named, words_of
 
 HEADINGS = {name: own.headings for name, own in CATEGORIES.items()} | {
     "age": ["age", "age_years", "age_(years)"],
     "sex": ["sex", "gender"],
     "size_cm": ["size_cm", "size_(cm)", "size_mm", "size_(mm)"],
 }
+_USUAL_READERS = ("radiologist", "radiologist_1", "radiologist_2", "radiologist_3", "rating")
 _ROLE_OF = {heading: role for role, headings in HEADINGS.items() for heading in headings}
 
 # A column named for invasion may be the pathologist's, and so give the diagnosis away.
@@ -112,3 +117,22 @@ def coded_statements(
     }
     none = Statement(passed_over=every)
     return by_code, None if none in by_code.values() else none
+
+
+def sheet_columns(settings: UltrasoundSettings) -> Iterable[str]:
+    named = chain(*settings.columns.values(), settings.codes, settings.ratings or ())
+    return chain(*HEADINGS.values(), TERMS, _USUAL_READERS, named)
+
+
+def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
+    """Only columns in words: what codes mean, the user alone knows."""
+    layout = find_layout(UltrasoundSettings(), table, None)
+    worded = {
+        own: any(read_cell(cell, category).observed for cell in table.known(own))
+        and not any(map(str.isdigit, set(table.known(own)) - ({"0", "1"} if kind.yes else set())))
+        for category, kind in CATEGORIES.items()
+        for own in layout.columns[category]
+    }
+    if not worded or not all(worded.values()):
+        return None
+    return Suggestion({}, [*worded, *layout.codes], [f"It reads {as_toml(list(worded))}."])

@@ -9,10 +9,10 @@ from scipy.special import expit
 from gpu_thyro.modality.protocol import SourceResult
 from gpu_thyro.stats.diagnostics import count_calls
 from gpu_thyro.stats.roc import auc, paired_auc_test
+from gpu_thyro.ultrasound.acr import COLUMNS, tirads
 from gpu_thyro.ultrasound.model import Observations, UltrasoundModel
 from gpu_thyro.ultrasound.network import Network
 from gpu_thyro.ultrasound.reading import Detail
-from gpu_thyro.ultrasound.tirads import COLUMNS, tirads
 from gpu_thyro.ultrasound.vocabulary import TERMS
 
 THRESHOLDS = (0.01, 0.02, 0.05, *(np.arange(1, 10) / 10).tolist())

@@ -16,6 +16,7 @@ from gpu_thyro.workflow.output import open_output
 from gpu_thyro.workflow.run import run
 
 _TRAINING, _VALIDATION, _NOT_DONE = 120, 40, 0.12
+_MIMIC_EVERY = 16
 _STUDY = "simulated.toml"
 
 
@@ -62,6 +63,9 @@ def simulate_study(
         "label": [("benign", "malignant")[outcome] for outcome in outcomes],
         "split": ["train"] * training + ["validation"] * validation,
     }
+    # Some cancers look benign to every test, and the reverse, so no test can come near perfect.
+    is_mimic = np.arange(count) % _MIMIC_EVERY == _MIMIC_EVERY - 1
+    looks = outcomes ^ is_mimic
     lines = [
         "# A simulated cohort: no patient's data is in it.",
         "[cohort]",
@@ -74,7 +78,7 @@ def simulate_study(
         # Seeds of their own keep the modalities' noise independent.
         done = np.flatnonzero(np.random.default_rng((seed, number)).random(count) >= not_done)
         tested = [samples[row] for row in done]
-        columns, table = modality.simulate(folder, tested, outcomes[done], seed * 100 + number)
+        columns, table = modality.simulate(folder, tested, looks[done], seed * 100 + number)
         sheet |= {column: pd.Series(cells, done) for column, cells in columns.items()}
         lines += [
             "",

@@ -26,6 +26,7 @@ from gpu_thyro.modality.protocol import (
     Modality,
     Progress,
     Resamples,
+    UsesTrainer,
 )
 from gpu_thyro.stats.curves import threshold_for_sensitivity
 from gpu_thyro.study.settings import Settings, ValidationSettings
@@ -64,7 +65,9 @@ def place_fits(
 ) -> tuple[Trainer, DeviceKind]:
     """The library and the device. A GPU takes one fit at a time, so small ones stay on the CPU."""
     modality, choice = part.modality, job.placement.device
-    rows = modality.training_rows(records, part.settings)
+    rows = (
+        modality.training_rows(records, part.settings) if isinstance(modality, UsesTrainer) else 0
+    )
     is_worth_it = (
         choice.kind == "cuda" and rows >= CUML_MIN_ROWS and job.placement.has_library("cuml")
     )
@@ -129,7 +132,10 @@ class Learn:
     store: ResultStore
 
     def __call__(self, device: Device, progress: Progress) -> Stored:
-        used = {"device": device.kind, "library": self.training.trainer}
+        library = (
+            self.training.trainer if isinstance(self.training.modality, UsesTrainer) else "numpy"
+        )
+        used = {"device": device.kind, "library": library}
         try:
             return self.store.save(self.key, self.compute(self.training), **used)
         except CannotFitError as error:
@@ -172,7 +178,7 @@ def fit_models(
     results = run_learning(job, "fit", "fitting folds", tasks)
     locked, *folds = (
         Fitted(
-            from_arrays(own.modality.model_type, result),
+            from_arrays(own.modality.model_type.target, result),
             choose_threshold(own.validation, own.outcomes, result[_INNER_RISKS]),
             result[_INNER_RISKS],
         )

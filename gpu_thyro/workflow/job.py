@@ -3,7 +3,7 @@
 import platform
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
@@ -29,6 +29,11 @@ from gpu_thyro.workflow.output import OutputFolder, open_output
 from gpu_thyro.workflow.prepare import Prepared
 
 LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-image", "pillow", "ray")
+_CUDA_BUILDS = {
+    "cupy": ("-cuda12x", "-cuda13x"),
+    "cucim": ("-cu12", "-cu13"),
+    "cuml": ("-cu12", "-cu13"),
+}
 _FILES = ("report.html", "run.json", "folds.csv", "excluded.csv", "model/model.json")
 _MODALITY_FILES = ("features.csv", "predictions.csv", "metrics.json", "qc.csv")
 
@@ -191,9 +196,12 @@ class Job:
 
 def installed_versions() -> dict[str, str]:
     """The libraries that a result can depend on. CUDA builds carry their version in their name."""
-    found = {package.name.lower(): package.version for package in metadata.distributions()}
-    gpu_builds = sorted(name for name in found if name.startswith(("cupy", "cuml", "cucim")))
-    return {name: found[name] for name in (*LIBRARIES, *gpu_builds) if name in found}
+    builds = (name + end for name, ends in _CUDA_BUILDS.items() for end in ("", *ends))
+    found = {}
+    for name in (*LIBRARIES, *builds):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def _opened(folder: Path, locked: ModelFolder) -> tuple[dict[str, Any], RiskBand
     models, bands = {}, RiskBands()
     for name, stored in locked.models.items():
         try:
-            kind = FusionModel if name == FUSION else MODALITIES[name].model_type
+            kind = FusionModel if name == FUSION else MODALITIES[name].model_type.target
             models[name] = from_arrays(kind, stored.arrays)
             if name == FUSION:
                 bands = RiskBands.model_validate(stored.settings)

@@ -230,7 +230,7 @@ def _read_tables(
         frozenset(map(plain_name, _columns_used(study, but_by=name))),
         prepared.classes.positive if prepared.classes else "",
         len(study.modalities) == 1,
-        from_arrays(modality.model_type, locked.models[name].arrays) if locked else None,
+        from_arrays(modality.model_type.target, locked.models[name].arrays) if locked else None,
     )
     try:
         reading = modality.read(settings, surroundings, findings)

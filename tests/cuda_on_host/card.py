@@ -16,7 +16,7 @@ class HostCard:
     def __init__(self, order="forward", free_bytes=1 << 30, sanitize=False):
         self.order, self.free_bytes, self.sanitize = order, free_bytes, sanitize
         self.launched, self.pinned, self.downloaded_bytes = [], [], 0
-        self.queued_copies, self.largest_array_bytes, self.refusals = [], float("inf"), 0
+        self.largest_array_bytes, self.refusals = float("inf"), 0
 
     @contextmanager
     def installed(self):

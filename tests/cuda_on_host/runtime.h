@@ -181,5 +181,9 @@ template <class Value>
 Value atomicMin(Value* target, Value value) { return std::exchange(*target, min(*target, value)); }
 template <class Value>
 Value atomicMax(Value* target, Value value) { return std::exchange(*target, max(*target, value)); }
+template <class Value>
+Value atomicOr(Value* target, Value value) { return std::exchange(*target, *target | value); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }

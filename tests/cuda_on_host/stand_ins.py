@@ -8,6 +8,7 @@ from pinned memory happens only when the stream is next waited on.
 """
 
 import ctypes
+import threading
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class DeviceArray:
     def set(self, array, /):
         assert array.shape == self.shape
         is_pinned = any(np.may_share_memory(array, buffer) for buffer in card.pinned)
-        card.queued_copies.append((self._memory, array if is_pinned else array.copy()))
+        current_stream().queued.append((self._memory, array if is_pinned else array.copy()))
 
     def get(self):
         card.downloaded_bytes += self._memory.nbytes
@@ -61,7 +62,7 @@ def _on_device(memory):
 
 
 def _contents(array):
-    Stream().synchronize()
+    current_stream().synchronize()
     return array._memory
 
 
@@ -83,9 +84,26 @@ def empty_pinned(shape, dtype, /):
 
 @stands_for("cupy.cuda.Stream")
 class Stream:
+    def __init__(self, *, non_blocking):
+        self.queued = []
+
+    def __enter__(self):
+        _entered.stream = self
+
+    def __exit__(self, *_):
+        del _entered.stream
+
     def synchronize(self):
-        while card.queued_copies:
-            np.copyto(*card.queued_copies.pop(0), casting="no")
+        with _copying:
+            while self.queued:
+                np.copyto(*self.queued.pop(0), casting="no")
+
+
+_entered, _copying, _default = threading.local(), threading.Lock(), Stream(non_blocking=False)
+
+
+def current_stream():
+    return getattr(_entered, "stream", _default)
 
 
 @stands_for("cupy.cuda.MemoryPool")
@@ -95,7 +113,7 @@ class MemoryPool:
 
 
 STAND_INS |= {
-    "cupy.cuda.get_current_stream": lambda: Stream(),
+    "cupy.cuda.get_current_stream": current_stream,
     "cupy.get_default_memory_pool": lambda: MemoryPool(),
     "cupy.cuda.runtime.getDeviceCount": lambda: 1,
     "cupy.cuda.runtime.getDeviceProperties": lambda device, /: {"name": b"executed on the host"},

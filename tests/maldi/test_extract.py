@@ -62,7 +62,7 @@ def test_cuda_gives_the_cpus_extract_through_reused_buffers(tmp_path, monkeypatc
 
 def test_chunks_follow_the_cards_memory_and_only_summaries_come_back(tmp_path):
     path = write_cube(tmp_path / "cube.imzML", patient_spectra(0, pixels=60))
-    with HostCard(free_bytes=500_000).installed() as small:
+    with HostCard(free_bytes=700_000).installed() as small:
         extracted(path, device="cuda")
     with HostCard().installed() as large:
         extracted(path, device="cuda")

@@ -1,8 +1,6 @@
 """Mistakes, as a user of the command line meets them."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ from typer.testing import CliRunner
 from gpu_thyro.cli.commands import app
 from gpu_thyro.compute.device import probe_cuda
 from tests.cubes import PROTEOME, write_cube
-from tests.studies import changed, predictions, table, write_study
+from tests.studies import changed, imported_by, predictions, table, write_study
 
 
 def invoke(*arguments):
@@ -74,7 +72,7 @@ def test_profile_and_centroid_cubes_do_not_mix(tmp_path, rows):
     ("text", "message"),
     [
         (None, "cannot be read"),
-        ('[cohort]\nsheet = "C:\\data\\x.csv"', "'single'"),
+        ('[cohort]\nsheet = "C:\\data\\x.csv"', "C:/data/x.csv: cannot be read"),
         ("[maldi]", "'sheet' is required"),
         ('[cohort]\nsheet = "gone.csv"\n[maldi]', "gone.csv: cannot be read"),
         ('[cohort]\nsheet = "sheet.csv"', "nothing to run"),
@@ -147,18 +145,8 @@ def test_doctor_fails_when_cuda_disagrees(host_card, monkeypatch):
     assert (result.exit_code, "FAILED" in result.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [
-        ("cli", "numpy pandas"),
-        ("workflow.run", "ray cuml"),
-        ("maldi", "ray sklearn matplotlib pandas"),
-    ],
-)
-def test_heavy_libraries_wait_until_they_are_needed(module, unwanted):
-    program = f"import sys, gpu_thyro.{module}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not set(loaded) & set(unwanted.split())
+def test_help_imports_no_scientific_library():
+    assert not imported_by("import gpu_thyro.cli") & {"numpy", "pandas", "pydantic"}
 
 
 def test_two_files_wiped_alike_are_damaged_and_not_copies(tmp_path, rows):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from sklearn.base import clone
 
 import gpu_thyro
 from gpu_thyro.compute.device import Device
+from gpu_thyro.lazy import Deferred
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.workflow import demo
 from gpu_thyro.workflow import run as run_module
 from gpu_thyro.workflow.modalities import MODALITIES
 from gpu_thyro.workflow.prepare import prepare
-from tests.studies import HERE, command, computed, files_of, results_of, table
+from tests.studies import HERE, command, computed, files_of, imported_by, results_of, table
 
 # Settings that keep a modality's runs short.
 QUICK = {"cytology": "trees = 5", "maldi": "gammas = [0.01]", "clinical": "bootstraps = 20"}
@@ -29,10 +31,11 @@ def demo_run(tmp_path_factory):
 
     def smaller(folder, *_):
         study = simulate(folder, training=8, validation=2)
-        text = study.read_text() + "\n[validation]\nrepeats = 1\n"
+        text = study.read_text().replace("folds = 5", "repeats = 1").replace("trees = 50", "")
         for name, setting in QUICK.items():
             text = text.replace(f"[{name}]", f"[{name}]\n{setting}")
-        study.write_text(text)
+        # Among so few, a rare Bethesda category would be unseen in training, and get no call.
+        study.write_text(text.replace('"bethesda", ', ""))
 
     def spy(job, own, splits):
         training[own.modality.name] = own
@@ -92,7 +95,7 @@ def test_its_estimator_repeats_itself_and_its_model_is_plain_arrays(demo_run, na
     training, modality = demo_run[1][name], MODALITIES[name]
     estimator = training.estimator()
     model = clone(estimator).fit(training.records, training.outcomes, training.patients).model_
-    stored = from_arrays(modality.model_type, np.load(demo_run[0] / f"model/{name}.npz"))
+    stored = from_arrays(modality.model_type.target, np.load(demo_run[0] / f"model/{name}.npz"))
     assert as_bytes(stored) == as_bytes(model)
     assert [stored.assess(own) for own in training.records] == list(
         map(model.assess, training.records)
@@ -102,8 +105,33 @@ def test_its_estimator_repeats_itself_and_its_model_is_plain_arrays(demo_run, na
 def test_predict_repeats_the_runs_risks_in_any_batch(out, study, tmp_path):
     edit_sheet(study, lambda sheet: sheet.iloc[[9, 2]].drop(columns=["label", "split"]))
     new = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE).out
-    for name in MODALITIES:
-        assert risks(new, name)["simulated-10"] == risks(out, name)["simulated-10"]
+    for name in (*MODALITIES, "fusion"):
+        assert risks(new, name)["simulated-010"] == risks(out, name)["simulated-010"]
+
+
+def test_init_finds_what_a_sheet_can_show_and_predict_needs_only_the_cohort(out, study, tmp_path):
+    guessed = tomllib.loads(gpu_thyro.init(study.with_name("cohort.csv")).read_text())
+    assert guessed.keys() - {"cohort", "validation"} == MODALITIES.keys() - {"mirna"}
+    assert (
+        gpu_thyro.check(study.with_name("study.toml")).summary[0] == "10 samples from 10 patients."
+    )
+    edit_sheet(study, lambda sheet: sheet[9:].drop(columns="fields"))
+    study.write_text('[cohort]\nsheet = "cohort.csv"')
+    outcome = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE)
+    assert list(outcome.metrics) == ["fusion", "maldi", "clinical", "ultrasound"]
+    assert "also has [cytology], [mirna]" in " ".join(outcome.warnings)
+
+
+def test_check_imports_no_heavy_library(study):
+    heavy = {"ray", "numba", "sklearn", "matplotlib", "scipy.stats", "scipy.optimize", "skimage"}
+    assert not imported_by(f"import gpu_thyro; gpu_thyro.check({str(study)!r})") & heavy
+
+
+@each_modality
+def test_every_deferred_and_public_name_exists(name):
+    members, package = vars(type(MODALITIES[name])).values(), getattr(gpu_thyro, name)
+    assert all(callable(own.target) for own in members if isinstance(own, Deferred))
+    assert all(getattr(package, own) for own in package.__all__)
 
 
 def test_ray_changes_no_result(out, study, tmp_path):
@@ -118,7 +146,7 @@ def test_neither_row_order_nor_the_validation_split_reaches_a_model(out, study, 
         lambda sheet: sheet.drop(index=9).assign(label=sheet["label"].where(sheet.index < 8))[::-1],
     )
     other = gpu_thyro.run(study, tmp_path / "other", workers=1, **HERE).out
-    for name in MODALITIES:
+    for name in (*MODALITIES, "fusion"):
         assert files_of(other)[f"model/{name}.npz"] == files_of(out)[f"model/{name}.npz"]
         assert risks(other, name).sort_index().equals(risks(out, name)[:9])
 
@@ -134,7 +162,7 @@ def test_a_fold_is_fitted_on_exactly_the_other_patients(out, study, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("gpu_thyro.workflow.prepare.MIN_PATIENTS_PER_CLASS", 2)
         other = gpu_thyro.run(study, tmp_path / "other", **HERE).out
-    for name in MODALITIES:
+    for name in (*MODALITIES, "fusion"):
         assert risks(other, name)[held].equals(risks(out, name)[held])
 
 
@@ -145,10 +173,10 @@ def test_a_samples_damaged_files_cost_only_that_sample(out, study, tmp_path, nam
     edit_sheet(study, lambda sheet: sheet[8:])
     (part,) = (part for part in prepare(study, "extract").parts if part.modality.name == name)
     for source in part.sources:
-        if source.sample == "simulated-09":
+        if source.sample == "simulated-009":
             source.measurement.write_bytes(source.measurement.read_bytes()[:-500])
     outcome = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE)
-    assert {(own.sample, own.modality) for own in outcome.failed} == {("simulated-09", name)}
+    assert {(own.sample, own.modality) for own in outcome.failed} == {("simulated-009", name)}
     for other in MODALITIES:
         assert risks(outcome.out, other).isna().tolist() == [other == name, False]
 

@@ -7,6 +7,7 @@ import pytest
 
 import gpu_thyro
 from gpu_thyro import InputError
+from gpu_thyro.files import digest_of
 from tests.cubes import AXIS, patient_spectra, write_cube
 from tests.studies import HERE, files_of, predictions, write_study
 
@@ -52,7 +53,8 @@ def test_unreadable_cubes_are_no_calls_and_not_failures(finished, tmp_path):
 
 def edit_index(model, **changes):
     index = json.loads((model / "model.json").read_text())
-    (model / "model.json").write_text(json.dumps(index | changes))
+    index = {key: own for key, own in (index | changes).items() if key != "checksum"}
+    (model / "model.json").write_text(json.dumps(index | {"checksum": digest_of(index)}))
 
 
 def replace_arrays(model, **arrays):
@@ -64,11 +66,11 @@ def replace_arrays(model, **arrays):
 
 DAMAGE = {
     "not a model folder": lambda model: (model / "model.json").unlink(),
-    "damaged, or not written": lambda model: (model / "model.json").write_text("[1"),
+    "damaged, edited, or not written": lambda model: (model / "model.json").write_text("[1"),
     "format 2.*Upgrade": lambda model: edit_index(model, format_version=2),
     "checksum": lambda model: (model / "maldi.npz").write_bytes(b"PK"),
     "allow_pickle": lambda model: replace_arrays(model, code=np.array([print], object)),
-    "not a whole model": lambda model: replace_arrays(model, other=np.zeros(1)),
+    "model is not whole": lambda model: replace_arrays(model, other=np.zeros(1)),
 }
 
 

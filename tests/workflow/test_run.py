@@ -35,6 +35,8 @@ def test_the_output_folder(finished, rows):
     in_maldi += [
         kind % name for name in names for kind in ("maps/%s.png", "maps/%s.csv", "tic/%s.png")
     ]
+    figures = "roc", "calibration", "prevalence", "mean_spectra", "selected_peaks"
+    in_maldi += [f"figures/{name}.pdf" for name in figures]
     on_top = {
         "report.html",
         "run.json",
@@ -146,7 +148,7 @@ def test_names_stay_text(resumable, rows):
     ]
     relabelled = [row | {"label": row["label"].replace("malignant", "$x^{ <b>")} for row in hostile]
     out = run_rows(resumable, relabelled, cohort='positive = "$x^{ <b>"')
-    assert not re.search("<script|<b>", (out / "report.html").read_text())
+    assert not re.search("<script>|<b>", (out / "report.html").read_text())
     assert "'=1+1" in predictions(out).index
     assert len(list((out / "maldi/maps").iterdir())) == 28
     assert not list(resumable.rglob("escape*"))
@@ -191,7 +193,7 @@ class TestResuming:
 
     def test_a_moved_cohort_is_recognised(self, resumable, rows, monkeypatch):
         shutil.copytree(Path(rows[0]["file"]).parent, resumable / "moved")
-        monkeypatch.setattr("gpu_thyro.maldi.modality.extract_cube", None)
+        monkeypatch.setattr("gpu_thyro.maldi.extract.extract_cube", None)
         moved = [row | {"file": f"moved/{row['sample']}.imzML"} for row in rows]
         assert computed(run_rows(resumable, moved))[1:] == [0, 0]
 

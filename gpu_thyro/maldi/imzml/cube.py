@@ -14,7 +14,8 @@ import numpy as np
 
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.errors import DamagedFileError, FileWarning
-from gpu_thyro.maldi.imzml.header import ArrayIndex, describe_pixel, read_header
+from gpu_thyro.maldi.imzml.header import ArrayIndex, describe_pixel
+from gpu_thyro.maldi.imzml.indexing import read_header
 from gpu_thyro.maldi.imzml.memo import remembered_header
 from gpu_thyro.maldi.spectra import Spectra
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
-from xml.parsers import expat
 
 import numpy as np
 
@@ -38,7 +37,6 @@ _NUMBER_TYPES = {
     "MS:1000523": "<f8",
 }
 _TYPE_NAME = re.compile(r"(8|16|32|64)-bit (f|i)(?:loat|nteger)")
-_BLOCK_BYTES = 1 << 16
 
 _Terms = dict[str, dict[str, str]]
 """The attributes of each cvParam, by accession."""
@@ -87,35 +85,14 @@ class Header:
         return ArrayIndex(*self.table[:, 6:].T)
 
 
-def read_header(path: Path, max_pixels: int | None = None) -> Header:
-    """Index the whole file, or stop soon after `max_pixels`."""
-    scanner = _Scanner(path, max_pixels or MAX_PIXELS + 1)
-    parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = scanner.start, scanner.end
-    try:
-        with path.open("rb") as file:
-            while scanner.pixels < scanner.enough:
-                block = file.read(_BLOCK_BYTES)
-                parser.Parse(block, not block)
-                if not block:
-                    break
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        raise DamagedFileError(f"{path.name} is not well-formed XML ({error}).") from None
-    except OSError as error:
-        raise DamagedFileError(f"{path.name} cannot be read ({error.strerror}).") from None
-    if scanner.pixels > MAX_PIXELS:
-        raise DamagedFileError(f"{path.name} has more than the limit of {MAX_PIXELS:,} pixels.")
-    if not scanner.pixels:
-        raise DamagedFileError(f"{path.name} lists no spectra; it may not be an imzML file.")
-    return scanner.header()
-
-
 def describe_pixel(index: int, x: object, y: object) -> str:
     return f"pixel {index} (x={x}, y={y})"
 
 
 @dataclass
-class _Scanner:
+class HeaderScanner:
+    """Expat's handlers."""
+
     path: Path
     enough: int
     pixels: int = 0
@@ -130,6 +107,8 @@ class _Scanner:
     terms: _Terms = field(default_factory=dict)
     """Where the next cvParam belongs."""
     kinds: dict[tuple[str, ...], tuple[str | None, int]] = field(default_factory=dict)
+    sources: list[dict[str, str] | None] = field(default_factory=list)
+    """For each of the last pixel's columns, the cvParam that it was read from."""
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "cvParam":
@@ -169,19 +148,41 @@ class _Scanner:
             self.first_spectrum_terms = self.spectrum_terms
         x = self._whole(self.spectrum_terms, _X, "x position", least=-(2**31), most=2**31)
         y = self._whole(self.spectrum_terms, _Y, "y position", least=-(2**31), most=2**31)
-        found = {}
+        found, sources = {}, {}
         for terms in self.arrays:
             accessions = tuple(terms)
             role, encoding = self.kinds.get(accessions) or self._learn_kind(terms)
             if role:
                 found[role] = self._locate(terms, role, encoding)
+                size = terms[_ENCODED_LENGTH] if self.encodings[encoding].is_zlib else None
+                sources[role] = terms[_OFFSET], terms[_LENGTH], size, None
         if len(found) < 2:
             self._refuse("it needs one m/z array and one intensity array")
         mz, intensity = found["m/z"], found["intensity"]
         if mz[1] != intensity[1]:
             self._refuse(f"it has {mz[1]} m/z values but {intensity[1]} intensities")
         self.columns.extend((x, y, *mz, *intensity))
+        position = self.spectrum_terms[_X], self.spectrum_terms[_Y]
+        self.sources = [*position, *sources["m/z"], *sources["intensity"]]
         self.pixels += 1
+
+    def add_rows(self, rows: np.ndarray) -> int:
+        """Pixels like the last one, whose sizes are still to be worked out if not compressed.
+
+        Returns how many were taken: all before the first that needs a closer look.
+        """
+        is_sound = (rows >= 0).all(axis=1) & (rows[:, :2] <= 2**31).all(axis=1)
+        arrays = ArrayIndex(*rows[:, 2:6].T), ArrayIndex(*rows[:, 6:].T)
+        for own in arrays:
+            stored = self.encodings[own.encoding[0]]
+            if not stored.is_zlib:
+                own.size[:] = own.length * stored.dtype.itemsize
+            is_sound &= (own.length == arrays[0].length) & (own.length <= MAX_POINTS)
+            is_sound &= own.size <= 16 * MAX_POINTS
+        count = len(rows) if is_sound.all() else int(is_sound.argmin())
+        self.columns.frombytes(rows[:count].tobytes())
+        self.pixels += count
+        return count
 
     def _locate(self, terms: _Terms, role: str, encoding: int) -> tuple[int, int, int, int]:
         offset = self._whole(terms, _OFFSET, f"{role} offset")

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from gpu_thyro.files import atomic_path
-from gpu_thyro.maldi.imzml.header import Encoding, Header, read_header
+from gpu_thyro.maldi.imzml.header import Encoding, Header
+from gpu_thyro.maldi.imzml.indexing import read_header
 
 # Below this, parsing is as quick as loading.
 _LEAST_PIXELS = 100

@@ -27,12 +27,19 @@ class CudaProfiles:
     """Smoothed, baseline-corrected and normalised spectra."""
 
     def __init__(
-        self, raw: Spectra, recipe: Recipe, gpu: Gpu, shape: LaunchShape | None = None
+        self,
+        raw: Spectra,
+        recipe: Recipe,
+        gpu: Gpu,
+        shape: LaunchShape | None = None,
+        uploaded: DeviceArray = None,
     ) -> None:
+        """`uploaded` holds the intensities, if they are on the card already. It is overwritten."""
         self._layout, self._recipe, self._gpu = raw, recipe, gpu
         self._shape = shape or LaunchShape()
         self._kernels = gpu.kernels(SOURCE)
-        self._values = gpu.upload(raw.intensity).astype(np.float32, copy=False)
+        uploaded = gpu.upload(raw.intensity) if uploaded is None else uploaded
+        self._values = uploaded.astype(np.float32, copy=False)
         self._starts = gpu.upload(raw.starts)
         self._axes = gpu.upload(raw.mz), gpu.upload(raw.mz_starts)
 

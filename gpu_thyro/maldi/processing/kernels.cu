@@ -10,7 +10,7 @@
 #endif
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
-constexpr int LANES = 32;
+constexpr int LANES = 32, WORD_BITS = 32, MOST_THREADS = 1024;
 constexpr int RADIX_BITS = 11;
 constexpr int RADIX_BINS = 1 << RADIX_BITS;
 constexpr double MAD_TO_SIGMA = 1.4826;
@@ -261,18 +261,27 @@ extern "C" __global__ void pick_peaks(const float* __restrict__ values, const lo
   const int points = (int)(starts[blockIdx.x + 1] - starts[blockIdx.x]);
   values += starts[blockIdx.x];
   slots += slot_starts[blockIdx.x];
+  __shared__ unsigned marks[MOST_THREADS];
   int found = 0;
   if (points > 0) {
     const float mad = median_distance(values, points, median_distance(values, points, 0.0f));
     const double threshold = signal_to_noise * (MAD_TO_SIGMA * mad);
-    for (int first = 0; first < points; first += blockDim.x) {
-      const int point = first + threadIdx.x;
-      const bool is_peak = point < points && values[point] > threshold &&
-                           tops_its_window(values, points, point, half);
-      int in_stride;
-      const int before = block_prefix(is_peak, in_stride);
-      if (is_peak) slots[found + before] = point;
-      found += in_stride;
+    // Peaks are rare, so they are marked in a word of bits for each thread, and put in order once a
+    // stretch. Ordering every stride would cost two barriers for each point that a thread reads.
+    const int stretch = WORD_BITS * blockDim.x;
+    for (int first = 0; first < points; first += stretch) {
+      marks[threadIdx.x] = 0;
+      __syncthreads();
+      for (int i = threadIdx.x; i < min(stretch, points - first); i += blockDim.x) {
+        if (values[first + i] > threshold && tops_its_window(values, points, first + i, half)) {
+          atomicOr(&marks[i / WORD_BITS], 1u << i % WORD_BITS);
+        }
+      }
+      __syncthreads();
+      unsigned own = marks[threadIdx.x];
+      int in_stretch, slot = found + block_prefix(__popc(own), in_stretch);
+      for (; own; own &= own - 1) slots[slot++] = first + WORD_BITS * threadIdx.x + __ffs(own) - 1;
+      found += in_stretch;
     }
   }
   if (threadIdx.x == 0) counts[blockIdx.x] = found;
@@ -325,6 +334,8 @@ extern "C" __global__ void sum_onto(const float* __restrict__ values, const long
   double sum = 0.0;
   int count = 0;
   if (is_aligned) {
+    // There are few threads for so many bytes, so each keeps several loads in flight.
+#pragma unroll 8
     for (long long row = 0; row < rows; row++) {
       sum += values[row * axis_points + point];
       count += areas[row] > 0.0;

@@ -1,12 +1,13 @@
 """One pass over a cube in bounded memory: read a chunk, process it, keep only a summary."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from gpu_thyro.compute.cuda import current_gpu
+from gpu_thyro.compute.cuda import DeviceArray, current_gpu
 from gpu_thyro.compute.device import Device, DeviceKind
 from gpu_thyro.compute.threads import map_ahead
 from gpu_thyro.maldi.imzml.cube import SEGMENT_PIXELS, Cube
@@ -22,8 +23,9 @@ Summary = TypeVar("Summary")
 CPU_CHUNK_POINTS = 1 << 20
 # Beyond this a chunk gains no speed, and pins more of the host's memory.
 _GPU_CHUNK_POINTS = 1 << 24
-# The most that a point can need on the card: raw, two working copies, its m/z, and its peak.
-_GPU_BYTES_PER_POINT = 8 + 2 * 4 + 8 + 8
+# The most that a point can need on the card: two working copies, its m/z and its peak; and its
+# raw value, once for each chunk in flight.
+_GPU_BYTES_PER_POINT, _RAW_BYTES = 2 * 4 + 8 + 8, 8
 _GPU_SHARE = 0.5
 _MOST_GPU_READERS = 6
 
@@ -87,9 +89,10 @@ class Scanner:
     def _on_cuda(
         self, pixels: np.ndarray, summarise: Callable[[Processed], Summary]
     ) -> Iterator[tuple[np.ndarray, Summary]]:
-        """Threads read the next chunks into pinned buffers while the card works on this one."""
+        """Threads read and upload the next chunks while the card works on this one."""
         gpu, readers = current_gpu(), min(self.device.threads, _MOST_GPU_READERS)
-        fitting = int(gpu.free_bytes() * _GPU_SHARE) // _GPU_BYTES_PER_POINT
+        per_point = _GPU_BYTES_PER_POINT + (readers + 1) * _RAW_BYTES
+        fitting = int(gpu.free_bytes() * _GPU_SHARE) // per_point
         chunks = list(self.cube.chunks(pixels, min(fitting, _GPU_CHUNK_POINTS)))
         lengths = self.cube.header.intensity.length
         largest = max((int(lengths[chunk].sum()) for chunk in chunks), default=0)
@@ -97,17 +100,23 @@ class Scanner:
         # One buffer more than the reads in flight, so none is refilled while it is uploaded.
         buffers = [gpu.pinned_bytes(size) for _ in range(min(readers + 1, len(chunks)))]
 
-        def read(number: int) -> Spectra:
-            return self.cube.read(chunks[number], buffers[number % len(buffers)])
+        def read(number: int) -> tuple[Spectra, DeviceArray]:
+            lane = number % len(buffers)
+            raw = self.cube.read(chunks[number], buffers[lane])
+            with suppress(MemoryError):
+                return raw, gpu.upload_aside(raw.intensity, lane)
+            return raw, None
 
         reads = map_ahead(read, range(len(chunks)), threads=readers, ahead=readers)
         most = SEGMENT_PIXELS
-        for chunk, raw in zip(chunks, reads, strict=True):
+        for chunk, (raw, uploaded) in zip(chunks, reads, strict=True):
             first = 0
             while first < len(chunk):
                 part = raw.between(first, first + most)
+                whole = uploaded if len(part) == len(chunk) else None
                 try:
-                    summary = summarise(CudaProfiles(part, self.recipe, gpu))
+                    with gpu.turn:
+                        summary = summarise(CudaProfiles(part, self.recipe, gpu, uploaded=whole))
                 except MemoryError:
                     # Something else has taken some of the card since its memory was measured.
                     if len(part) > 1:

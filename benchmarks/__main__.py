@@ -1,0 +1,30 @@
+"""Every benchmark, or those named, on whichever devices there are."""
+
+import platform
+import subprocess
+import sys
+
+from benchmarks.race import devices
+
+BENCHMARKS = (
+    "maldi_speed",
+    "maldi_index",
+    "maldi_kernels",
+    "maldi_learning",
+    "cytology_speed",
+    "mirna_permutations",
+    "clinical_bootstrap",
+    "growth",
+    "ray_scaling",
+)
+
+if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    sys.exit(f"There is no {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
+print(f"Python {platform.python_version()}; {'; '.join(devices().values())}")
+failed = []
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n== {name}", flush=True)
+    # A process each, so that none inherits another's memory or threads.
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        failed.append(name)
+sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)

@@ -1,0 +1,110 @@
+"""Fusion through whole runs, on simulated cohorts with three modalities."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+
+import gpu_thyro
+from gpu_thyro.stats.roc import auc
+from gpu_thyro.ultrasound.simulate import simulate_reports
+from tests.studies import HERE, table
+from tests.tables import ct_sheet, run_sheet, write_sheet
+
+TABLES = """
+[mirna]
+files = "sheet.csv"
+[clinical]
+predictors = ["x", "y"]
+bootstraps = 0
+[ultrasound]
+"""
+NAMES = ("mirna", "clinical", "ultrasound")
+
+
+def cohort(informative, count=400, seed=0):
+    rng, outcomes = np.random.default_rng(seed), np.arange(count) % 2
+    seen = {own: outcomes if own in informative else rng.permutation(outcomes) for own in NAMES}
+    sheet = ct_sheet(count, targets=6, effect=1.6 * ("mirna" in informative), seed=seed + 1)
+    findings, _ = simulate_reports(None, sheet["sample"], seen["ultrasound"], seed + 2)
+    x, y = rng.normal(seen["clinical"] * 0.9, 1, (2, count)).round(3)
+    sheet = sheet.assign(x=x, y=y, **findings, bethesda=rng.choice(["II", "III", "IV"], count))
+    return sheet.assign(split=np.where(np.arange(count) < 0.9 * count, "train", "test"))
+
+
+def areas(outcome):
+    return {name: own["cv"]["auc"]["estimate"] for name, own in outcome.metrics.items()}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    sheet = cohort(NAMES)
+    sheet.loc[::7, ["x", "y"]] = np.nan
+    return sheet, run_sheet(tmp_path_factory.mktemp("fusion"), sheet, TABLES)
+
+
+def test_with_independent_signals_it_beats_the_best_modality(trained):
+    found = areas(trained[1])
+    assert found.pop("fusion") > max(found.values()) + 0.03
+    added = pd.read_csv(trained[1].out / "fusion/added_value.csv").query("set == 'cv'")
+    assert (added["difference"] > 0).all()
+
+
+def test_with_one_informative_modality_it_is_as_good(tmp_path):
+    found = areas(run_sheet(tmp_path, cohort(["clinical"]), TABLES))
+    assert found["fusion"] == pytest.approx(found["clinical"], abs=0.02)
+
+
+def test_with_none_it_is_at_chance_and_says_so(tmp_path):
+    outcome = run_sheet(tmp_path, cohort([]), TABLES)
+    area = outcome.metrics["fusion"]["cv"]["auc"]
+    assert area["lower"] < 0.5 < area["upper"]
+    first_screen = outcome.report.read_text().split('id="flow"')[0]
+    assert "cannot be told from chance" in first_screen
+
+
+def test_its_tables_follow_from_the_predictions(trained):
+    sheet, folder = trained[0].set_index("sample"), trained[1].out / "fusion"
+    fused, risks = (
+        table(folder / "predictions.csv"),
+        pd.read_csv(folder / "features.csv", index_col=0),
+    )
+    parts = pd.read_csv(folder / "contributions.csv", index_col=0)
+    held_back = fused["set"] == "validation"
+    np.testing.assert_allclose(parts.sum(axis=1)[held_back], logit(fused["probability"][held_back]))
+    assert list(parts["clinical"].isna()) == list(sheet["x"].isna())
+
+    pairs = pd.read_csv(folder / "head_to_head.csv", index_col=[0, 1, 2])
+    both = ~held_back & risks["clinical"].notna()
+    outcomes = (fused["label"] == "malignant").to_numpy(int)
+    expected = [
+        both.sum(),
+        *(auc(outcomes[both], risks[own][both].to_numpy()) for own in NAMES[:2]),
+    ]
+    np.testing.assert_allclose(pairs.loc["cv", "mirna", "clinical"][:3], expected)
+
+    spared = fused[(sheet["bethesda"] != "II") & (fused["call"] == "benign")][
+        "label"
+    ].value_counts()
+    decisions = pd.read_csv(folder / "decisions.csv", index_col=0).loc["fusion"]
+    assert list(decisions[["surgeries_avoided", "cancers_missed"]]) == list(
+        spared[["benign", "malignant"]]
+    )
+
+
+def test_predict_flags_only_a_cohort_unlike_the_training_one(trained, tmp_path):
+    def flagged(name, sheet):
+        study = write_sheet(tmp_path / name, sheet.assign(sample="new-" + sheet["sample"]), TABLES)
+        outcome = gpu_thyro.predict(
+            trained[1].out / "model", study, tmp_path / name / "new", **HERE
+        )
+        found = {
+            own["feature"] for name in NAMES for own in outcome.metrics[name]["unlike_training"]
+        }
+        assert ("unlike the training one" in outcome.report.read_text()) == bool(found)
+        return found
+
+    new = cohort(NAMES, 60, seed=5)
+    assert flagged("alike", new) == set()
+    changed = new.assign(x=new["x"] + 2).drop(columns="shape")
+    assert flagged("unlike", changed) == {"x", "taller than wide", "round or oval"}
