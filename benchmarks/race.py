@@ -123,7 +123,7 @@ def race(
     # Round by round, so that a busy spell on the machine falls on all alike.
     laps = [[contender().rate for contender in contenders.values()] for _ in range(rounds)]
     rates = list(map(statistics.median, zip(*laps, strict=True)))
-    print(f"{f'Median of {rounds} rounds':<50}{f'{unit}/s':>14}{'ratio':>9}{'found':>11}")
+    print(f"{f'Median of {rounds} rounds':<50}{f'{unit}/s':>14}{'ratio':>9}{'found':>13}")
     for (name, own), rate in zip(found.items(), rates, strict=True):
         shown = "" if own is None else f"{own:.6g}"
-        print(f"{name:<50}{rate:>14,.2f}{rate / rates[0]:>8.1f}x{shown:>11}")
+        print(f"{name:<50}{rate:>14,.2f}{rate / rates[0]:>8.1f}x{shown:>13}")
