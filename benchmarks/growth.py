@@ -1,13 +1,31 @@
-"""The command line's time and memory for ten times the pixels, files or patients; and its start."""
+"""`extract`'s time and memory for ten times the pixels, files or patients; and start-up times."""
 
 import os
-import statistics
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.cubes import write_cube, write_study
 from benchmarks.race import command
+
+ROUNDS = 5
+
+# A first, tiny, study pays for start-up, which varies by more than a small study takes.
+_DRIVER = """
+import resource, sys, tempfile, time
+import gpu_thyro
+
+for study in sys.argv[1:]:
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        gpu_thyro.extract(study, out, ray="off")
+        seconds = time.perf_counter() - started
+print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)
+"""
 
 
 def cubes(folder: Path, count: int, pixels: int) -> Path:
@@ -19,14 +37,10 @@ def cubes(folder: Path, count: int, pixels: int) -> Path:
     return study
 
 
-def measure(study: Path) -> tuple[float, float]:
-    def once() -> tuple[float, float]:
-        with tempfile.TemporaryDirectory() as out:
-            return command("extract", study, "--out", out, "--ray", "off")
-
-    os.sync()
-    seconds, gigabytes = zip(*(once() for _ in range(3)), strict=True)
-    return statistics.median(seconds), max(gigabytes)
+def measure(tiny: Path, study: Path) -> list[float]:
+    """The seconds, and the peak resident gigabytes."""
+    printed = subprocess.check_output([sys.executable, "-c", _DRIVER, tiny, study])
+    return list(map(float, printed.split()))
 
 
 def main() -> None:
@@ -36,21 +50,25 @@ def main() -> None:
     }
     # Written by another process: a child's peak memory starts from its parent's.
     with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1) as writer:
-        tiny = writer.submit(cubes, Path(name, "tiny"), 1, 100).result()
-        start_up, _ = measure(tiny)
-        print(
-            f"--help {command('--help')[0]:.2f} s; check {command('check', tiny)[0]:.2f} s; "
-            f"extract on 100 pixels {start_up:.1f} s"
-        )
-        print(f"{'Ten times the':<34}{'seconds':>14}{'less start-up':>15}{'peak GB':>14}")
+        tiny = writer.submit(cubes, Path(name, "tiny"), 1, 200).result()
+        starts = {
+            "--help": ["--help"],
+            "check": ["check", tiny],
+            "extract": ["extract", tiny, "--out", Path(name, "out")],
+        }
+        measure(tiny, tiny)
+        print("On 200 pixels:", *(f"{own} {command(*starts[own]):.2f} s;" for own in starts))
+        print(f"{'Ten times the':<34}{'seconds':>14}{'ratio':>9}{'peak GB':>14}")
         for title, sizes in cases.items():
             with tempfile.TemporaryDirectory() as folder:
-                studies = (
+                studies = [
                     writer.submit(cubes, Path(folder, str(own)), *own).result() for own in sizes
-                )
-                (before, less), (after, more) = map(measure, studies)
-            ratio = (after - start_up) / (before - start_up)
-            print(f"{title:<34}{before:>7.1f}{after:>7.1f}{ratio:>14.1f}x{less:>7.2f}{more:>7.2f}")
+                ]
+                os.sync()
+                rounds = [[measure(tiny, own) for own in studies] for _ in range(ROUNDS)]
+            (before, less), (after, more) = np.median(rounds, axis=0)
+            ratio = after / before
+            print(f"{title:<34}{before:>7.1f}{after:>7.1f}{ratio:>8.1f}x{less:>7.2f}{more:>7.2f}")
 
 
 if __name__ == "__main__":

@@ -50,15 +50,12 @@ def self_timed(items: int, *line: Any) -> Contender:
     return contender
 
 
-def command(*arguments: Any) -> tuple[float, float]:
-    """The command line's seconds, and its peak resident memory in GB (Linux counts it in KiB)."""
+def command(*arguments: Any) -> float:
+    """The command line's seconds."""
     line = [sys.executable, "-m", "gpu_thyro", *map(str, arguments)]
     started = time.perf_counter()
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(line)} failed.")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    subprocess.run(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
 
 
 def extraction(
@@ -69,7 +66,7 @@ def extraction(
     def contender() -> Lap:
         with tempfile.TemporaryDirectory() as out:
             first, second = (
-                command("extract", study, "--out", Path(out, name), "--ray", "off", *flags)[0]
+                command("extract", study, "--out", Path(out, name), "--ray", "off", *flags)
                 for name, study in (("small", small), ("large", large))
             )
             return Lap(items / (second - first), found_in(Path(out, "large")))

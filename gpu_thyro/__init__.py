@@ -40,21 +40,10 @@ __all__ = [
     "ultrasound",
 ]
 
+_VERBS = ("check", "demo", "doctor", "extract", "init", "predict", "run", "submit")
+
 __getattr__ = exports(
     __name__,
     {name: name for name in ("clinical", "cytology", "maldi", "mirna", "ultrasound")}
-    | {
-        name: f"workflow.{name.lower()}"
-        for name in (
-            "Listener",
-            "check",
-            "demo",
-            "doctor",
-            "extract",
-            "init",
-            "predict",
-            "run",
-            "submit",
-        )
-    },
+    | {name: f"workflow.{name.lower()}" for name in (*_VERBS, "Listener")},
 )

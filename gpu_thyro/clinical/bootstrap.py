@@ -19,6 +19,7 @@ from gpu_thyro.clinical.selection import eliminate
 from gpu_thyro.clinical.settings import ClinicalSettings
 from gpu_thyro.modality.protocol import Arrays, Labelled
 from gpu_thyro.stats.logistic import fit_logistics
+from gpu_thyro.stats.means import mean_of_defined
 from gpu_thyro.stats.roc import auc, weighted_aucs
 
 INDEXES = ("auc", "r2", "intercept", "slope", "brier")
@@ -156,16 +157,12 @@ def corrected(
     return {
         "failed": int(np.isnan(optimisms[:, 0]).sum()),
         "apparent": dict(zip(INDEXES, apparent.tolist(), strict=True)),
-        "corrected": dict(zip(INDEXES, (apparent - _means(optimisms)).tolist(), strict=True)),
+        "corrected": dict(
+            zip(INDEXES, (apparent - mean_of_defined(optimisms)).tolist(), strict=True)
+        ),
         "curve": {
             "predicted": at.tolist(),
             "apparent": curve.tolist(),
-            "corrected": (curve - _means(curves)).tolist(),
+            "corrected": (curve - mean_of_defined(curves)).tolist(),
         },
     }
-
-
-def _means(rows: np.ndarray) -> np.ndarray:
-    """Of each column's defined values; NaN where it has none."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(rows, axis=0) / (~np.isnan(rows)).sum(axis=0)

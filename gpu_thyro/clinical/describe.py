@@ -76,9 +76,8 @@ def _method(model: ClinicalModel, settings: ClinicalSettings) -> Method:
     how = "the best corrected AIC" if settings.penalty == "auto" else "choice"
     which = "had the lower log loss in inner validation" if settings.model == "auto" else "was used"
     return Method(
-        f"Penalised logistic regression was fitted to "
-        f"{listing(model.coding.predictors, most=100)}, "
-        "with missing values set to the training median or most common level. The penalty, by "
+        f"Penalised logistic regression was fitted to {listing(model.coding.predictors, most=100)}"
+        ", with missing values set to the training median or most common level. The penalty, by "
         f"{how}, was {model.penalty:g}. The full model was compared with one from backward "
         f"selection by AIC; the {model.variant} model, with "
         f"{counted(int(model.is_kept.sum()), 'predictor')}, {which}."

@@ -14,8 +14,6 @@ DeviceArray = Any
 
 # Unfused multiply-adds round as the CPU path's do, so that both devices pick the same peaks.
 COMPILE_OPTIONS = ("--fmad=false",)
-# Every CUDA card grants a block this much without opting in.
-SHARED_BYTES_LIMIT = 48 * 1024
 
 _KERNEL = re.compile(r'extern "C" __global__ void\s+(\w+)\(([^)]*)\)')
 _PARAMETER = re.compile(r"(?:const )?(long long|unsigned char|\w+)(\*?) (?:__restrict__ )?(\w+)")

@@ -9,6 +9,7 @@ import numpy as np
 from gpu_thyro.cytology.extract import COUNTS
 from gpu_thyro.cytology.features import FEATURES, GROUPS
 from gpu_thyro.modality.protocol import Arrays, Record
+from gpu_thyro.stats.means import mean_of_defined
 
 POWERS = ("mid", "high", "")
 """The last is for a sheet that gives no magnification: each field then serves as both."""
@@ -16,12 +17,6 @@ POWERS = ("mid", "high", "")
 
 def counts_of(extract: Arrays) -> dict[str, np.ndarray]:
     return dict(zip(COUNTS, extract["counts"].T, strict=True))
-
-
-def mean_of_defined(values: np.ndarray) -> np.ndarray:
-    """Column means that skip NaN, and are NaN where nothing is left."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
 
 
 @dataclass(frozen=True)

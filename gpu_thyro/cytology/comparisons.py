@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import Case, mean_of_defined, stacked
+from gpu_thyro.cytology.cases import Case, stacked
 from gpu_thyro.cytology.estimator import is_adequate
 from gpu_thyro.cytology.features import FEATURES, GROUPS
 from gpu_thyro.cytology.settings import CytologySettings
@@ -13,6 +13,7 @@ from gpu_thyro.learn.folds import CannotFitError, Split, class_balanced, patient
 from gpu_thyro.learn.imputation import MedianImputation
 from gpu_thyro.learn.trainers import ENSEMBLES
 from gpu_thyro.modality.protocol import Arrays, Labelled, Record
+from gpu_thyro.stats.means import mean_of_defined
 from gpu_thyro.stats.roc import auc, auc_interval
 
 PAPERS_CLASSIFIERS = ("extra_trees", "boosting")

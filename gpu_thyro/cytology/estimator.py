@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, Case, mean_of_defined, stacked
+from gpu_thyro.cytology.cases import POWERS, Case, stacked
 from gpu_thyro.cytology.features import FEATURES
 from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO, CytologySettings
 from gpu_thyro.learn.classifier import RiskModel, TunedClassifier
@@ -15,6 +15,7 @@ from gpu_thyro.learn.imputation import MedianImputation
 from gpu_thyro.learn.trainers import ENSEMBLES
 from gpu_thyro.modality.estimator import RecordClassifier
 from gpu_thyro.modality.protocol import Arrays, Record, Risk
+from gpu_thyro.stats.means import mean_of_defined
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Cytology:
     suggest = Deferred("cytology.folders:suggest")
     sources = Deferred("cytology.sources:find_sources")
     inspect = Deferred("cytology.sources:inspect_headers")
-    extract_settings = Deferred("cytology.settings:CytologySettings.for_extract")
+    extract_settings = staticmethod(CytologySettings.for_extract)
     extract = Deferred("cytology.extract:extract_source")
     model_type = Deferred("cytology.estimator:CytologyModel")
     estimator_type = Deferred("cytology.estimator:CytologyClassifier")

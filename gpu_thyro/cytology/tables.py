@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gpu_thyro.cytology.cases import Case, counts_of, mean_of_defined
+from gpu_thyro.cytology.cases import Case, counts_of
 from gpu_thyro.cytology.estimator import is_adequate
 from gpu_thyro.cytology.features import FEATURES, GROUPS
 from gpu_thyro.modality.protocol import Arrays, SourceResult
+from gpu_thyro.stats.means import mean_of_defined
 
 
 def field_names(extract: Arrays) -> list[str]:

@@ -116,7 +116,8 @@ class Nodes:
             for node in nodes
         ]
         ours = inspect([], None)["code"]
-        ray.wait(calls, num_returns=len(calls), timeout=_ANSWER_SECONDS) if calls else None
+        if calls:
+            ray.wait(calls, num_returns=len(calls), timeout=_ANSWER_SECONDS)
         for node, call in zip(nodes, calls, strict=True):
             self._inspected[node.id] = [f"The node {node.name} did not answer."]
             with suppress(ray.exceptions.RayError):

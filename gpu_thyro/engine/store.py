@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +15,8 @@ from gpu_thyro.files import atomic_path
 
 _NOTES = "__notes__"
 _KEPT_IN_MEMORY_BYTES, _TINY_BYTES = 1 << 20, 1 << 12
+# Writing tables reads an array once or twice, in flat memory. Only fits come back for more.
+_READS_BEFORE_KEEPING = 3
 
 
 class Stored(Mapping[str, np.ndarray]):
@@ -22,6 +25,7 @@ class Stored(Mapping[str, np.ndarray]):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._small: dict[str, np.ndarray] = {}
+        self._reads = Counter[str]()
         with np.load(path) as archive:
             self._names = [name for name in archive if name != _NOTES]
             self.notes: dict[str, Any] = json.loads(str(archive[_NOTES]))
@@ -42,7 +46,8 @@ class Stored(Mapping[str, np.ndarray]):
             )
             self._small |= {own: archive[own] for own in tiny if own not in self._small}
             array = self._small[name] if name in self._small else archive[name]
-        if array.nbytes <= _KEPT_IN_MEMORY_BYTES:
+        self._reads[name] += 1
+        if array.nbytes <= _KEPT_IN_MEMORY_BYTES and self._reads[name] >= _READS_BEFORE_KEEPING:
             self._small[name] = array
         return array
 

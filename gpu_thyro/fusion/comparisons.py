@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_thyro.modality.grey_zone import GREY, risk_groups
-from gpu_thyro.stats.roc import auc, auc_interval, paired_auc_test
+from gpu_thyro.stats.roc import auc_interval, paired_row
 from gpu_thyro.study.levels import INDETERMINATE
 from gpu_thyro.study.settings import RiskBands
 
@@ -20,17 +20,7 @@ from gpu_thyro.study.settings import RiskBands
 def _paired(cohort: pd.DataFrame, first: pd.Series, second: pd.Series) -> dict[str, Any]:
     both = cohort.assign(first=first, second=second).dropna(subset=["first", "second"])
     outcomes, one, other = (both[own].to_numpy() for own in ("outcome", "first", "second"))
-    test = paired_auc_test(outcomes, one, other, both["patient"].to_numpy(str))
-    difference = test["difference"]
-    return {
-        "nodules": len(both),
-        "first_auc": auc(outcomes, one),
-        "second_auc": auc(outcomes, other),
-        "difference": difference["estimate"],
-        "lower": difference["lower"],
-        "upper": difference["upper"],
-        "p_value": test["p_value"],
-    }
+    return paired_row(outcomes, one, other, both["patient"].to_numpy(str))
 
 
 def head_to_head(cohort: pd.DataFrame, risks: pd.DataFrame) -> pd.DataFrame:

@@ -86,32 +86,26 @@ def _evidence(results: Results, maps: Gallery) -> Evidence:
 
 
 def _method(model: MaldiModel, settings: MaldiSettings) -> Method:
-    def window(half: int) -> int:
-        return 2 * half + 1
+    def step(text: str, half_window: int) -> str:
+        return f"{text}, {2 * half_window + 1} points), " * bool(half_window)
 
     steps = {
-        "smooth": f"smoothed (Savitzky-Golay, "
-        f"{window(settings.smoothing_half_window_points)} points)"
-        * bool(settings.smoothing_half_window_points),
-        "baseline": f"baseline-corrected (TopHat, "
-        f"{window(settings.baseline_half_window_points)} points)"
-        * bool(settings.baseline_half_window_points),
+        "smooth": step("smoothed (Savitzky-Golay", settings.smoothing_half_window_points),
+        "baseline": step("baseline-corrected (TopHat", settings.baseline_half_window_points),
     }
-    done = "".join(f"{steps[own]}, " for own in settings.order.split(",") if steps[own])
+    done = "".join(steps[own] for own in settings.order.split(","))
     processing = (
         "Centroids were scaled to their total ion current, and"
         if model.frame.is_centroid
-        else f"Spectra were {done}normalised to their total ion current, and their "
-        f"peaks (signal to "
-        f"noise above {settings.signal_to_noise:g})"
+        else f"Spectra were {done}normalised to their total ion current, and their peaks (signal "
+        f"to noise above {settings.signal_to_noise:g})"
     )
     rows = "single pixels" if settings.level == "pixel" else "mean spectra"
     return Method(
         f"{processing} binned within {settings.tolerance_ppm:g} ppm. Bins found in "
-        f"{settings.min_frequency:.0%} of spectra were ranked by PLS, and "
-        f"{len(model.selected)} kept by "
-        f"recursive elimination. {_classifier(model)} was trained on {rows}, and calibrated "
-        f"by a sigmoid."
+        f"{settings.min_frequency:.0%} of spectra were ranked by PLS, and {len(model.selected)} "
+        f"kept by recursive elimination. {_classifier(model)} was trained on {rows}, and "
+        "calibrated by a sigmoid."
     )
 
 

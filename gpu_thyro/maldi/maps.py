@@ -25,10 +25,8 @@ def risk_map(
     work: Workspace,
 ) -> Extraction:
     if work.pieces:
-        risks, device = (
-            np.fmax.reduce([piece["risks"] for piece in work.pieces]),
-            str(work.device.kind),
-        )
+        risks = np.fmax.reduce([piece["risks"] for piece in work.pieces])
+        device: str = work.device.kind
     else:
         whole = pixel_risks(source, arrays, recipe, models, Piece(0, 1), work)
         risks, device = whole.arrays["risks"], whole.device

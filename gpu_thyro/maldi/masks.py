@@ -9,12 +9,12 @@ from PIL import Image
 from gpu_thyro.errors import DamagedFileError, InputError
 from gpu_thyro.study.table import read_table
 
-_PICTURE_SUFFIXES = {".png", ".tif", ".tiff", ".bmp"}
+PICTURE_SUFFIXES = {".png", ".tif", ".tiff", ".bmp"}
 
 
 def pixels_inside(mask: Path, coordinates: np.ndarray) -> np.ndarray:
     """The indices of the cube's pixels that the mask selects."""
-    read = _from_picture if mask.suffix.lower() in _PICTURE_SUFFIXES else _from_table
+    read = _from_picture if mask.suffix.lower() in PICTURE_SUFFIXES else _from_table
     inside = np.flatnonzero(read(mask, coordinates))
     if not len(inside):
         raise DamagedFileError(f"The mask {mask.name} selects none of the cube's pixels.")

@@ -10,6 +10,7 @@ from gpu_thyro.maldi.processing.resampling import read_features
 from gpu_thyro.maldi.quality import mass_drift_ppm, share_recognised
 from gpu_thyro.maldi.spectra import MAX_SPACING_RATIO, Features, relative_spacing
 from gpu_thyro.modality.protocol import Record, Risk
+from gpu_thyro.stats.means import mean_of_defined
 
 MIN_COVERAGE = 0.95
 
@@ -116,16 +117,15 @@ class MaldiModel:
                 )
         return frame.unfamiliarity(cube)
 
-    def features(self, record: Record) -> dict[str, float]:
+    def mean_row(self, record: Record, features: Features) -> np.ndarray:
+        """Over the cubes that can be called; NaN if there are none."""
         cubes = [cube for cube in map(CubeExtract, record) if not self.refusal(cube)]
-        if not cubes:
-            return {}
-        means = np.concatenate([self.frame.read(cube, self.selected) for cube in cubes]).mean(
-            axis=0
-        )
-        return {
-            f"m/z {mz:.4f}": float(own) for mz, own in zip(self.selected.mz, means, strict=True)
-        }
+        rows = (self.frame.read(cube, features) for cube in cubes)
+        return mean_of_defined(np.concatenate([np.empty((0, len(features))), *rows]))
+
+    def features(self, record: Record) -> dict[str, float]:
+        means = zip(self.selected.mz, self.mean_row(record, self.selected).tolist(), strict=True)
+        return {f"m/z {mz:.4f}": own for mz, own in means if not np.isnan(own)}
 
     def assess(self, record: Record) -> Risk:
         """One risk from every cube of the sample that can be called."""

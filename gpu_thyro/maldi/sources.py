@@ -7,7 +7,7 @@ from pathlib import Path
 from gpu_thyro.errors import DamagedFileError, InputError, listing
 from gpu_thyro.maldi.imzml.cube import Cube, find_ibd
 from gpu_thyro.maldi.imzml.representation import holds_centroids
-from gpu_thyro.maldi.masks import pixels_inside
+from gpu_thyro.maldi.masks import PICTURE_SUFFIXES, pixels_inside
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import MAX_SPACING_RATIO, relative_spacing
 from gpu_thyro.modality.protocol import Findings, Source, Suggestion
@@ -23,10 +23,19 @@ def mask_of(source: Source) -> Path | None:
 
 
 def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
-    cubes = [
-        own for own in columns if any(cell.lower().endswith(".imzml") for cell in table.known(own))
+    def naming(suffixes: tuple[str, ...]) -> list[str]:
+        return [
+            own
+            for own in columns
+            if any(cell.lower().endswith(suffixes) for cell in table.known(own))
+        ]
+
+    cubes = naming((".imzml",))
+    masks = [
+        own
+        for own in naming((".csv", ".tsv", ".txt", ".xlsx", *PICTURE_SUFFIXES))
+        if re.search("(^|_)(mask|roi)", plain_name(own))
     ]
-    masks = [own for own in columns if re.search("mask|roi", plain_name(own)) and table.known(own)]
     found = dict(zip(("file", "mask"), cubes[:1] + masks[:1], strict=False))
     return Suggestion(found, [*cubes, *masks]) if cubes else None
 

@@ -26,21 +26,13 @@ def features_and_qc(results: Results, settings: MaldiSettings) -> tuple[pd.DataF
         mz, heights = bins.mz, bins.mean_height
     else:
         mz = model.frame.features.mz
-        matrix = np.array([_frozen_row(model, record) for record in records.values()])
+        matrix = np.array([model.mean_row(own, model.frame.features) for own in records.values()])
     features = pd.DataFrame(matrix, columns=_distinct_names(mz))
     features.insert(0, "sample", list(records))
     if model:
         mz, heights = model.frame.features.mz, model.frame.mean_height
     qc = [_qc_row(result, settings, model, mz, heights) for result in results.sources]
     return features, pd.DataFrame(qc)
-
-
-def _frozen_row(model: MaldiModel, record: list[Arrays]) -> np.ndarray:
-    frame = model.frame
-    cubes = [cube for cube in map(CubeExtract, record) if not model.refusal(cube)]
-    if not cubes:
-        return np.full(len(frame.features), np.nan)
-    return np.concatenate([frame.read(cube, frame.features) for cube in cubes]).mean(axis=0)
 
 
 def _distinct_names(mz: np.ndarray) -> list[str]:

@@ -79,13 +79,12 @@ def _method(settings: MirnaSettings) -> Method:
         else f"a random forest of {settings.trees} trees"
     )
     return Method(
-        f"Replicate Cts were collapsed to their median. Targets detected in "
-        f"{settings.min_amplified:.0%} "
-        f"of training samples were kept, with {normalisers} as normalisers. Every other target was "
-        f"set against the mean of every set of up to {settings.normalisers_per_feature} "
-        f"normalisers, and ranked by mutual information. The best variants of the "
-        f"{settings.features} "
-        f"best targets trained {classifier}, calibrated by a sigmoid."
+        "Replicate Cts were collapsed to their median. Targets detected in "
+        f"{settings.min_amplified:.0%} of training samples were kept, with {normalisers} as "
+        "normalisers. Every other target was set against the mean of every set of up to "
+        f"{settings.normalisers_per_feature} normalisers, and ranked by mutual information. The "
+        f"best variants of the {settings.features} best targets trained {classifier}, calibrated "
+        "by a sigmoid."
     )
 
 

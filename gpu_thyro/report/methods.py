@@ -16,13 +16,11 @@ def methods(sections: Sequence[Section], record: dict[str, Any]) -> list[tuple[s
 
 
 def _validation(lead: Section, record: dict[str, Any]) -> str:
-    plan, software = (
-        record["settings"]["validation"],
-        f"gpu_thyro {record['versions']['gpu_thyro']}",
-    )
+    plan, version = record["settings"]["validation"], record["versions"]["gpu_thyro"]
     intervals = (
         "Intervals are 95%: Clopper-Pearson for proportions, and for the AUC DeLong's, or a "
-        f"bootstrap over patients where some had several nodules. The analysis used {software}."
+        "bootstrap over patients where some had several nodules. The analysis used gpu_thyro "
+        f"{version}."
     )
     if "cv" not in lead.metrics:
         return (
@@ -34,14 +32,16 @@ def _validation(lead: Section, record: dict[str, Any]) -> str:
         if plan["target_sensitivity"]
         else f"A risk of {plan['threshold']:g} or more was called positive."
     )
-    return (
+    shufflings = counted(plan["permutations"], "shuffling")
+    sentences = [
         f"Training patients were dealt into {record['folds']} stratified folds, "
-        f"{counted(plan['repeats'], 'time')} (seed {plan['seed']}), with each patient's "
-        f"nodules kept "
-        "together. Every learned step was repeated inside each fold, with up to "
-        f"{plan['inner_folds']} inner folds. {threshold} "
-        + "The locked models scored the validation split once. "
-        * ("validation" in lead.metrics)
-        + f"Each modality was tested against {counted(plan['permutations'], 'shuffling')} of "
-        f"the labels. " * bool(plan["permutations"]) + intervals
-    )
+        f"{counted(plan['repeats'], 'time')} (seed {plan['seed']}), with each patient's nodules "
+        "kept together. Every learned step was repeated inside each fold, with up to "
+        f"{plan['inner_folds']} inner folds.",
+        threshold,
+        "The locked models scored the validation split once." * ("validation" in lead.metrics),
+        f"Each modality was tested against {shufflings} of the labels."
+        * (plan["permutations"] > 0),
+        intervals,
+    ]
+    return " ".join(filter(None, sentences))

@@ -38,8 +38,7 @@ def statements(sections: Sequence[Section]) -> list[Statement]:
         text = (
             f"{_JUDGED_BY[name]} it found {own['true_positives']} of {sick} {positive} nodules"
             f"{_share(own['sensitivity'])} and cleared {own['true_negatives']} of "
-            f"{own['n'] - sick} "
-            f"{negative} ones{_share(own['specificity'])}, in "
+            f"{own['n'] - sick} {negative} ones{_share(own['specificity'])}, in "
             f"{counted(own['patients'], 'patient')}."
         )
         if not math.isnan(own["auc"]["estimate"]):

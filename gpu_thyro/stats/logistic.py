@@ -133,9 +133,8 @@ def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """NaN where a matrix is singular, which would otherwise stop the whole batch."""
     is_solvable = np.linalg.slogdet(matrices).sign > 0
     solved = np.full(vectors.shape, np.nan)
-    solved[is_solvable] = np.linalg.solve(matrices[is_solvable], vectors[is_solvable, :, None])[
-        ..., 0
-    ]
+    columns = np.linalg.solve(matrices[is_solvable], vectors[is_solvable, :, None])
+    solved[is_solvable] = columns[..., 0]
     return solved
 
 

@@ -65,6 +65,23 @@ def paired_auc_test(
     return {"difference": wald(difference, float(variance)), "p_value": p_value}
 
 
+def paired_row(
+    outcomes: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray
+) -> dict[str, float]:
+    """The paired test with both AUCs, as a row of a table."""
+    test = paired_auc_test(outcomes, first, second, patients)
+    difference = test["difference"]
+    return {
+        "nodules": len(outcomes),
+        "first_auc": auc(outcomes, first),
+        "second_auc": auc(outcomes, second),
+        "difference": difference["estimate"],
+        "lower": difference["lower"],
+        "upper": difference["upper"],
+        "p_value": test["p_value"],
+    }
+
+
 def _placements(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
     ordered = np.sort(among)
     below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from gpu_thyro.modality.protocol import SourceResult
 from gpu_thyro.stats.diagnostics import count_calls
-from gpu_thyro.stats.roc import auc, paired_auc_test
+from gpu_thyro.stats.roc import paired_row
 from gpu_thyro.ultrasound.acr import COLUMNS, tirads
 from gpu_thyro.ultrasound.model import Observations, UltrasoundModel
 from gpu_thyro.ultrasound.network import Network
@@ -100,18 +100,8 @@ def against_readers(judged: pd.DataFrame, ratings: pd.DataFrame) -> pd.DataFrame
     for reader, rated in ratings.items():
         both = judged.join(rated.dropna().rename("rating"), how="inner")
         outcomes, risks, scores = (both[own].to_numpy() for own in ("outcome", "risk", "rating"))
-        test = paired_auc_test(outcomes, risks, scores, both["patient"].to_numpy(str))
-        difference = test["difference"]
-        rows.append(
-            {
-                "reader": reader,
-                "nodules": len(both),
-                "network_auc": auc(outcomes, risks),
-                "reader_auc": auc(outcomes, scores),
-                "difference": difference["estimate"],
-                "lower": difference["lower"],
-                "upper": difference["upper"],
-                "p_value": test["p_value"],
-            }
-        )
-    return pd.DataFrame(rows)
+        patients = both["patient"].to_numpy(str)
+        rows.append({"reader": reader} | paired_row(outcomes, risks, scores, patients))
+    return pd.DataFrame(rows).rename(
+        columns={"first_auc": "network_auc", "second_auc": "reader_auc"}
+    )

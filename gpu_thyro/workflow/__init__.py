@@ -1,1 +1,1 @@
-"""The product's verbs: check, extract, run, predict, demo and doctor."""
+"""The product's verbs, a file for each, and the steps that they share."""

@@ -45,10 +45,8 @@ def predict(
         assessed = []
         for part in prepared.parts:
             name = part.modality.name
-            fitted, stored = (
-                Fitted(models[name], locked.models[name].threshold),
-                locked.models[name],
-            )
+            stored = locked.models[name]
+            fitted = Fitted(models[name], stored.threshold)
             features = [fitted.model.features(own) for own in extracts[name].records.values()]
             scoring = Scoring(job, part, extracts[name], [fitted], roles, locked.classes)
             found = scoring.metrics["unlike_training"] = differences(stored.profile, features)
@@ -87,10 +85,8 @@ def _training_patients(
     """Known by any one modality, a patient has very likely trained the others too."""
     cohort, samples = job.prepared.cohort, set()
     for name, extracted in extracts.items():
-        known, found = (
-            set(locked.models[name].trained_on),
-            fingerprints(extracted, models[name], cohort),
-        )
+        known = set(locked.models[name].trained_on)
+        found = fingerprints(extracted, models[name], cohort)
         samples |= {source.sample for source in found if found[source] in known}
     patients = {sample.patient for sample in cohort.samples if sample.name in samples}
     if patients:

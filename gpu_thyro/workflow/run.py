@@ -142,17 +142,12 @@ def _run_modality(
     if training.validation.permutations:
         metrics["permutations"] = permutation_test(job, training, metrics["cv"]["auc"]["estimate"])
 
+    inputs = fingerprints(extracted, locked.model, prepared.cohort)
     return Assessed(scoring.describe(), scoring.risks, inner), LockedModel(
         settings=settings_to_lock(modality, part.settings),
         arrays=to_arrays(locked.model),
         threshold=locked.threshold,
-        trained_on=sorted(
-            fingerprint
-            for source, fingerprint in fingerprints(
-                extracted, locked.model, prepared.cohort
-            ).items()
-            if source.sample in inner[0]
-        ),
+        trained_on=sorted(inputs[source] for source in inputs if source.sample in inner[0]),
         profile=profile_of([locked.model.features(record) for record in records]),
     )
 

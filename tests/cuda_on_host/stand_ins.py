@@ -12,9 +12,10 @@ import threading
 
 import numpy as np
 
-from gpu_thyro.compute.cuda import SHARED_BYTES_LIMIT
 from tests.cuda_on_host.compilers import host_library
 
+# Every CUDA card grants a block this much without opting in.
+SHARED_BYTES_LIMIT = 48 * 1024
 ORDERS = ("forward", "reverse", "shuffled")
 STAND_INS = {}
 card = None

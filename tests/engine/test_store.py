@@ -1,5 +1,6 @@
 import os
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -15,6 +16,14 @@ def test_a_result_comes_back_and_travels_as_its_path(tmp_path):
     assert (list(stored), stored.notes) == (["values"], {"device": "cpu"})
     assert len(pickle.dumps(stored)) < 1000
     assert pickle.loads(pickle.dumps(stored))["values"].sum() == np.arange(500_000).sum()
+
+
+def test_an_array_stays_in_memory_only_once_it_is_in_demand(tmp_path):
+    stored = ResultStore(tmp_path).save("key", {"values": np.arange(30_000)})
+    first = weakref.ref(stored["values"])
+    assert first() is None
+    reads = [stored["values"] for _ in range(5)]
+    assert reads[-1] is reads[-2]
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 3, 300])

@@ -50,6 +50,12 @@ def test_a_sheet_as_a_clinic_keeps_it(tmp_path):
     assert study["ultrasound"] == {}
 
 
+def test_only_a_column_of_mask_files_is_taken_for_masks(tmp_path):
+    (tmp_path / "a.csv").write_text("file,thyroid_scan,roi_area,ROI file\na.imzML,a.png,3,a.csv")
+    study = tomllib.loads(gpu_thyro.init(tmp_path / "a.csv").read_text())
+    assert study["maldi"] == {"file": "file", "mask": "ROI file"}
+
+
 def test_a_ct_matrix_and_no_overwriting(tmp_path):
     ct_sheet(12).assign(age=np.arange(12) + 40).to_csv(tmp_path / "cts.csv", index=False)
     assert guessed(tmp_path / "cts.csv")["mirna"]["files"] == "cts.csv"
