@@ -1,7 +1,7 @@
 """Selection, tuning and calibration as one estimator, so that one fold holds all three."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from gpu_thyro.learn.folds import (
     splits_of,
 )
 from gpu_thyro.learn.scaling import Scaling
-from gpu_thyro.learn.scorers import Scorer
+from gpu_thyro.learn.scorers import RadialSvm, Scorer
 from gpu_thyro.learn.trainers import Candidate, SvmCandidate, Trainer
 
 
@@ -42,6 +42,17 @@ class ScaledScorer:
 
     def score(self, x: np.ndarray) -> np.ndarray:
         return self.scorer.score(self.scaling.apply(x))
+
+    def centred(self, x: np.ndarray, weights: np.ndarray) -> Self:
+        """With an SVM's scores averaging zero over these rows.
+
+        When a low cost puts every row on the margin, nearly any intercept is as good. The solver's
+        choice then differs between fits, and one fit's calibration would not hold for the next.
+        """
+        if not isinstance(self.scorer, RadialSvm):
+            return self
+        intercept = self.scorer.intercept - float(np.average(self.score(x), weights=weights))
+        return replace(self, scorer=replace(self.scorer, intercept=intercept))
 
 
 @dataclass(frozen=True)
@@ -125,7 +136,8 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
         def train(candidate: Candidate, rows: np.ndarray, columns: np.ndarray) -> ScaledScorer:
             balanced = class_balanced(weights[rows], outcomes[rows])
             chosen = x[np.ix_(rows, columns)]
-            return ScaledScorer.train(candidate, chosen, outcomes[rows], balanced, self.trainer)
+            model = ScaledScorer.train(candidate, chosen, outcomes[rows], balanced, self.trainer)
+            return model.centred(chosen, balanced)
 
         candidates = self.candidates or [SvmCandidate(cost=1.0, gamma=0.01)]
         held_out = np.empty((len(candidates), len(x)))

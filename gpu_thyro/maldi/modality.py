@@ -7,7 +7,7 @@ from gpu_thyro.maldi.settings import MaldiSettings
 class Maldi:
     name = "maldi"
     title = "MALDI imaging"
-    version = 1
+    version = 2
     settings_type = MaldiSettings
     column_keys = frozenset({"file", "mask"})
     location_keys = column_keys | {"spectra", "verify_checksum"}

@@ -7,6 +7,7 @@ from statistics import mean
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from gpu_thyro.errors import listing
 from gpu_thyro.files import write_csv, write_json
@@ -84,7 +85,7 @@ def fuse(
     columns = [FUSION, "baseline", *names, *(f"without {own}" for own in names)]
     rows = [row for own in rows_of.values() for row in own]
     index = [sample for sample, own in rows_of.items() for _ in own]
-    means = pd.DataFrame(rows, index, columns, float).groupby(level=0).mean()
+    means = _mean_over_repeats(pd.DataFrame(rows, index, columns, float), names)
 
     scored = {}
     for sample in {sample for own in assessed for sample in own.section.predictions["sample"]}:
@@ -126,6 +127,16 @@ def fuse(
     panels = describe(fused, bands, classes, folder)
     job.listener.progress(1)
     return Section(FUSION, TITLE, metrics, predictions, judged, panels)
+
+
+def _mean_over_repeats(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """In log-odds, so that the contributions still add up to the risk."""
+    risks = rows.columns.drop(["baseline", *names])
+    by_sample = rows.assign(**{own: logit(rows[own]) for own in risks}).groupby(level=0)
+    means = by_sample.mean()
+    # A test that only some repeats called added nothing in the others.
+    means[names] = by_sample[names].sum(min_count=1).div(by_sample.size(), axis=0)
+    return means.assign(**{own: expit(means[own]) for own in risks})
 
 
 def _apply(stack: Stack, risks: np.ndarray) -> np.ndarray:

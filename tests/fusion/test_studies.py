@@ -71,7 +71,7 @@ def test_its_tables_follow_from_the_predictions(trained):
     )
     parts = pd.read_csv(folder / "contributions.csv", index_col=0)
     held_back = fused["set"] == "validation"
-    np.testing.assert_allclose(parts.sum(axis=1)[held_back], logit(fused["probability"][held_back]))
+    np.testing.assert_allclose(parts.sum(axis=1), logit(fused["probability"]))
     assert list(parts["clinical"].isna()) == list(sheet["x"].isna())
 
     pairs = pd.read_csv(folder / "head_to_head.csv", index_col=[0, 1, 2])

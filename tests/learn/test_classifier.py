@@ -25,6 +25,15 @@ def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("candidate", [SvmCandidate(0.1, 0.001), SvmCandidate(0.1, 0.01)])
+def test_a_heavily_penalised_svm_gives_risks_that_fit_new_patients(candidate, seed):
+    x, outcomes = cohort(seed, 60 + 7 * seed, 1.0, features=5, prevalence=0.4)
+    fitted = TunedClassifier([candidate], subset_sizes=None).fit(x, outcomes)
+    new, _ = cohort(seed + 100, 2000, 1.0, features=5, prevalence=0.4)
+    assert fitted.predict_proba(new)[:, 1].mean() == pytest.approx(0.4, abs=0.1)
+
+
 def test_pls_matches_scikit_learn():
     x, outcomes = cohort(0, 30, 1.0)
     model = fit_pls(x, outcomes, np.ones(30), components=3)
