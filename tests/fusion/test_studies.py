@@ -40,7 +40,8 @@ def areas(outcome):
 def trained(tmp_path_factory):
     sheet = cohort(NAMES)
     sheet.loc[::7, ["x", "y"]] = np.nan
-    return sheet, run_sheet(tmp_path_factory.mktemp("fusion"), sheet, TABLES)
+    folder, plan = tmp_path_factory.mktemp("fusion"), "folds = 3\ninner_folds = 3"
+    return sheet, run_sheet(folder, sheet, TABLES, validation=plan)
 
 
 def test_with_independent_signals_it_beats_the_best_modality(trained):
