@@ -3,7 +3,8 @@
 #   (umask 077; openssl rand -hex 32 > ~/.gpu-thyro-token)
 #   ray up cluster/launcher.yaml
 #   ray dashboard cluster/launcher.yaml     # an SSH tunnel to the Jobs API, at 127.0.0.1:8265
-# `ray down` ends every Ray of that user on these machines.
+# `ray down` leaves Ray running on machines of your own. To end it, or before another `ray up`, run
+# `/opt/gpu-thyro/bin/ray stop` on each. That ends every Ray of that user there.
 cluster_name: gpu-thyro
 
 provider:

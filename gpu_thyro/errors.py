@@ -15,6 +15,10 @@ class InputError(Exception):
         return "\n".join(self.problems)
 
 
+class Absence(str):
+    """A problem that says only that some data are not there, and not that they are wrong."""
+
+
 class DamagedFileError(Exception):
     """One input file cannot be used. It costs its own sample, and the batch goes on."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpu_thyro.clinical.cells import BETHESDA, LEVELS, NUMBER, Column, read_column
 from gpu_thyro.clinical.model import ClinicalModel
 from gpu_thyro.clinical.settings import ClinicalSettings
-from gpu_thyro.errors import InputError, listing
+from gpu_thyro.errors import Absence, InputError, listing
 from gpu_thyro.modality.protocol import Findings
 from gpu_thyro.modality.tabular import Reading, Surroundings
 from gpu_thyro.study import levels
@@ -46,7 +46,8 @@ def read_predictors(
     cells = np.array([[cell[:_LONGEST_LEVEL] for cell in own.cells] for own in columns]).T
     has_values = (~np.isnan(numbers) | (keys != "")).any(axis=1)
     if not has_values.any():
-        raise InputError(f"{cohort.table.path}: every cell of [clinical]'s predictors is blank.")
+        lack = Absence(f"{cohort.table.path}: every cell of [clinical]'s predictors is blank.")
+        raise InputError(lack)
     rows = {"numbers": numbers, "keys": keys, "cells": np.where(keys == "", "", cells)}
     return Reading(
         [sample.name for sample, has in zip(cohort.samples, has_values, strict=True) if has],

@@ -15,7 +15,7 @@ from gpu_thyro.cytology.settings import (
     CytologySettings,
 )
 from gpu_thyro.cytology.slides import Slide, is_slide
-from gpu_thyro.errors import DamagedFileError, InputError, listing
+from gpu_thyro.errors import Absence, DamagedFileError, InputError, listing
 from gpu_thyro.modality.protocol import Findings, Source
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.table import Table, is_missing
@@ -63,7 +63,7 @@ def find_sources(settings: CytologySettings, cohort: Cohort, findings: Findings)
         if {low, high} <= magnifications
     ]
     if all(is_missing(row.cells[columns["file"]]) for row in table.rows):
-        problems.append(f"{table.path}: the column {columns['file']!r} names no files.")
+        problems.append(Absence(f"{table.path}: the column {columns['file']!r} names no files."))
     return sources
 
 

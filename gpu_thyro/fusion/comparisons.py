@@ -5,7 +5,7 @@ may be judged, and `risks` has a column for each modality and for fusion.
 """
 
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -62,8 +62,8 @@ def decisions(
     if bethesda:
         cohort = cohort[cohort.index.map(bethesda).isin(INDETERMINATE)]
     rows = []
-    for name in risks:
-        own = cohort.assign(risk=risks[name], threshold=thresholds[name]).dropna()
+    for (which_set, members), name in product(cohort.groupby("set"), risks):
+        own = members.assign(risk=risks[name], threshold=thresholds[name]).dropna()
         is_spared, is_cancer = own["risk"] < own["threshold"], own["outcome"] == 1
         counts = {
             "nodules": np.ones(len(own), bool),
@@ -73,5 +73,6 @@ def decisions(
             "cancers": is_cancer,
             "cancers_missed": is_spared & is_cancer,
         }
-        rows.append({"modality": name} | {key: int(which.sum()) for key, which in counts.items()})
+        totals = {key: int(which.sum()) for key, which in counts.items()}
+        rows.append({"set": which_set, "modality": name} | totals)
     return pd.DataFrame(rows)

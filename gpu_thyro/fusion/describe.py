@@ -30,6 +30,7 @@ from gpu_thyro.modality.panels import (
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import RiskBands
 
+_FEWEST_IN_COMMON = 30
 _METHOD = (
     "The modalities were stacked by logistic regression on their inner out-of-fold log-odds, each "
     "centred on the prevalence among the nodules tested, with non-negative weights and a ridge "
@@ -75,22 +76,53 @@ def describe(fused: Fused, bands: RiskBands, classes: Classes, folder: Path) -> 
 def _comparisons(fused: Fused, bands: RiskBands, folder: Path) -> list[Panel]:
     cohort, risks = fused.cohort, fused.risks
     pairs = comparisons.head_to_head(cohort, risks)
-    decisions = comparisons.decisions(cohort, risks, fused.thresholds, fused.bethesda, bands)
-    write_csv(folder / "head_to_head.csv", pairs)
-    write_csv(folder / "decisions.csv", decisions)
-    main_set = str(cohort["set"].value_counts().idxmax())
     added = comparisons.added_value(cohort, risks, fused.without)
-    if len(added):
-        write_csv(folder / "added_value.csv", added)
-        added = added[added["set"] == main_set].set_index("modality")
-    count, areas = comparisons.on_common_nodules(cohort[cohort["set"] == main_set], risks)
-    caption = (
-        f"{SET_TITLES[main_set]}, with 95% intervals. Left: the {counted(count, 'nodule')} with a "
-        "call from every test."
-    ) + " Right: how much AUC fusion loses without a test, where it was done." * bool(len(added))
+    decisions = comparisons.decisions(cohort, risks, fused.thresholds, fused.bethesda, bands)
+    for name, table in {
+        "head_to_head": pairs,
+        "added_value": added,
+        "decisions": decisions,
+    }.items():
+        if len(table):
+            write_csv(folder / f"{name}.csv", table)
+    return [
+        *_worth(fused, added),
+        *_decisions(fused, decisions),
+        *_head_to_head(fused, pairs.dropna(subset="difference")),
+    ]
 
-    pairs = pairs[pairs["set"] == main_set]
+
+def _worth(fused: Fused, added: pd.DataFrame) -> list[Panel]:
+    """In the first set, since choosing tests on the validation split would use it up."""
+    name = next(own for own in SET_TITLES if (fused.cohort["set"] == own).any())
+    count, areas = comparisons.on_common_nodules(fused.cohort.query("set == @name"), fused.risks)
+    if areas["estimate"].isna().all():
+        return []
+    added = added[added["set"] == name].set_index("modality") if len(added) else added
+    caption = (
+        f"{SET_TITLES[name]}, with 95% intervals. Left: the {counted(count, 'nodule')} with a "
+        f"call from every test{', which is too few to judge' * (count < _FEWEST_IN_COMMON)}."
+    ) + " Right: how much AUC fusion loses without a test, where it was done." * bool(len(added))
+    figure = _forests(areas, added, fused.titles)
+    return [Chart("tests", "Which tests are worth doing", caption, figure)]
+
+
+def _decisions(fused: Fused, table: pd.DataFrame) -> list[Panel]:
+    if table.empty:
+        return []
+    whose = "labelled Bethesda III and IV nodule" if fused.bethesda else "labelled nodule"
+    caption = (
+        f"If every {whose} would otherwise have surgery, and those below the threshold did not. A "
+        "nodule leaves the grey zone when its risk is low or high. Each test is counted on the "
+        "nodules that it called, so compare shares, not counts."
+    )
+    shown = table.replace({"set": SET_TITLES, "modality": dict(fused.titles)})
+    return [Listing("Surgeries avoided, and cancers missed", caption, as_headings(shown))]
+
+
+def _head_to_head(fused: Fused, pairs: pd.DataFrame) -> list[Panel]:
     shown = {
+        "Set": pairs["set"].map(SET_TITLES),
         "First": pairs["first"].map(fused.titles),
         "Second": pairs["second"].map(fused.titles),
         "Nodules": pairs["nodules"],
@@ -100,24 +132,11 @@ def _comparisons(fused: Fused, bands: RiskBands, folder: Path) -> list[Panel]:
         ),
         "p": pairs["p_value"].map("{:.2g}".format, "ignore"),
     }
-    whose = "labelled Bethesda III and IV nodule" if fused.bethesda else "labelled nodule"
-    return [
-        Chart(
-            "tests", "Which tests are worth doing", caption, _forests(areas, added, fused.titles)
-        ),
-        Listing(
-            "Surgeries avoided, and cancers missed",
-            f"If every {whose} would otherwise have surgery, and those below the threshold did "
-            "not. A nodule leaves the grey zone when its risk is low or high.",
-            as_headings(decisions.assign(modality=decisions["modality"].map(fused.titles))),
-        ),
-        Listing(
-            "Head to head",
-            f"{SET_TITLES[main_set]}. DeLong's paired test, on the nodules that both called. The "
-            "p-values are not corrected for their number.",
-            pd.DataFrame(shown),
-        ),
-    ]
+    caption = (
+        "DeLong's paired test, on the nodules that both called. The p-values are not corrected for "
+        "their number."
+    )
+    return [Listing("Head to head", caption, pd.DataFrame(shown))] if len(pairs) else []
 
 
 def _forests(areas: pd.DataFrame, added: pd.DataFrame, titles: Mapping[str, str]) -> Figure:

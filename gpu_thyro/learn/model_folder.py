@@ -37,6 +37,8 @@ class LockedModel:
 class ModelFolder:
     classes: Classes
     models: dict[str, LockedModel]
+    columns: dict[str, str]
+    """By key of `[cohort]`, the training sheet's column."""
 
 
 class _Stamp(BaseModel):
@@ -55,6 +57,7 @@ class _Entry(BaseModel):
 class _Index(_Stamp):
     negative: str
     positive: str
+    columns: dict[str, str]
     modalities: dict[str, _Entry]
 
 
@@ -72,7 +75,7 @@ def save_models(folder: Path, locked: ModelFolder) -> None:
             "profile": model.profile.model_dump(),
         }
     stamp = {"format": "gpu_thyro model", "format_version": FORMAT_VERSION}
-    index = {"written_by": __version__, **asdict(locked.classes)}
+    index = {"written_by": __version__, **asdict(locked.classes), "columns": locked.columns}
     content = {**stamp, **index, "modalities": entries}
     write_json(folder / _INDEX, content | {"checksum": digest_of(content)})
 
@@ -106,7 +109,7 @@ def load_models(folder: Path, known_modalities: Collection[str]) -> ModelFolder:
         models[name] = LockedModel(
             entry.settings, arrays, entry.threshold, entry.trained_on, entry.profile
         )
-    return ModelFolder(Classes(index.negative, index.positive), models)
+    return ModelFolder(Classes(index.negative, index.positive), models, index.columns)
 
 
 def _within_limit(path: Path) -> bytes:

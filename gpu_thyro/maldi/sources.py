@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpu_thyro.errors import DamagedFileError, InputError, listing
+from gpu_thyro.errors import Absence, DamagedFileError, InputError, listing
 from gpu_thyro.maldi.imzml.cube import Cube, find_ibd
 from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.masks import PICTURE_SUFFIXES, pixels_inside
@@ -66,7 +66,7 @@ def find_sources(settings: MaldiSettings, cohort: Cohort, findings: Findings) ->
                 paths = (imzml, ibd, mask) if mask else (imzml, ibd)
                 sources.append(Source(sample.name, row.cells[file_column], row.number, paths, ibd))
     if all(is_missing(row.cells[file_column]) for row in table.rows):
-        problems.append(f"{table.path}: the column {file_column!r} names no files.")
+        problems.append(Absence(f"{table.path}: the column {file_column!r} names no files."))
     return sources
 
 

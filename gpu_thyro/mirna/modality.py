@@ -14,7 +14,7 @@ class Mirna:
     location_keys = path_keys | {"ignore", "aliases", "blank"}
     cuda_libraries: tuple[str, ...] = ("cupy",)
 
-    suggest = Deferred("mirna.targets:suggest")
+    suggest = Deferred("mirna.suggest:suggest")
     read = Deferred("mirna.reading:read_cts")
     model_type = Deferred("mirna.model:MirnaModel")
     estimator_type = Deferred("mirna.estimator:MirnaClassifier")

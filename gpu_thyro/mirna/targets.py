@@ -1,16 +1,13 @@
 """Which assays a study uses, and whether their spellings can be told apart."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from gpu_thyro.errors import listing, suggestion
 from gpu_thyro.mirna.assays import Naming, is_assay_name, is_spike_in
 from gpu_thyro.mirna.settings import MirnaSettings
-from gpu_thyro.modality.protocol import Suggestion
-from gpu_thyro.study.table import Table
 
 if TYPE_CHECKING:
     from gpu_thyro.mirna.model import MirnaModel
@@ -75,11 +72,3 @@ class Targets:
             "apart with `aliases`, or leave one out with `ignore`."
             for own in clashes.values()
         ]
-
-
-def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
-    assays = list(filter(is_assay_name, columns))
-    settings: dict[str, Any] = {"files": table.path}
-    if others := [own for own in table.columns if own not in assays]:
-        settings["ignore"] = others
-    return Suggestion(settings, assays) if len(assays) > 1 else None

@@ -24,7 +24,7 @@ def _validation(lead: Section, record: dict[str, Any]) -> str:
     )
     if "cv" not in lead.metrics:
         return (
-            "Models were applied as they stood, with nothing fitted to this cohort, and a risk of "
+            "These models, made beforehand, were applied unchanged to this cohort, and a risk of "
             f"{lead.metrics['threshold']:.3g} or more called positive. {intervals}"
         )
     threshold = (

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpu_thyro.errors import counted
 from gpu_thyro.modality.pages import templates_of
 from gpu_thyro.modality.panels import Chart, Gallery, Listing, Quality, interval
 from gpu_thyro.report import summary
@@ -30,6 +31,7 @@ def write_report(
     cohort: Cohort,
     excluded: Sequence[Exclusion],
     record: dict[str, Any],
+    unused: Sequence[str] = (),
 ) -> None:
     """`report.html`, and each section's figures for print."""
     templates = templates_of(__name__)
@@ -38,6 +40,7 @@ def write_report(
         "cell": _cell,
         "interval": interval,
         "percent": _percent,
+        "counted": counted,
     }
     templates.filters |= {"doubts": doubts, "kind": lambda panel: type(panel).__name__}
     templates.tests["blank"] = pd.isna
@@ -45,7 +48,7 @@ def write_report(
     # A test that was not done is counted in the patient flow, and not listed again.
     page = templates.get_template("report.html.jinja").render(
         record=record,
-        statements=summary.statements(sections),
+        statements=summary.statements(sections, unused),
         scoreboard=summary.scoreboard(sections),
         flow=summary.flow_steps(cohort, sections),
         flow_by_modality=summary.flow_by_modality(cohort, sections),

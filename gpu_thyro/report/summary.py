@@ -28,7 +28,7 @@ class Statement:
     doubts: Sequence[str] = ()
 
 
-def statements(sections: Sequence[Section]) -> list[Statement]:
+def statements(sections: Sequence[Section], unused: Sequence[str]) -> list[Statement]:
     """Of the first section: fusion, where there is one."""
     lead = sections[0]
     metrics, found = lead.metrics, []
@@ -47,10 +47,16 @@ def statements(sections: Sequence[Section]) -> list[Statement]:
     if not found or (lead.predictions["set"] == "new").any():
         calls = lead.predictions.query("set == 'new'")["call"].value_counts()
         said = ", ".join(f"{count:,} {class_name(call)}" for call, count in calls.items())
-        unchecked = ["There is no diagnosis here to check it against."] * (not found)
+        unchecked = [
+            "It was trained on every labelled patient here, so they cannot judge it."
+            if (lead.predictions["label"] != "").any()
+            else "There is no diagnosis here to check it against."
+        ] * (not found)
         found.append(
             Statement(f"It scored {counted(calls.sum(), 'new nodule')}: {said}.", unchecked)
         )
+    if unused:
+        found.append(Statement("", [f"The model's other tests were not used: {listing(unused)}."]))
     if unlike := [own.title for own in sections if own.metrics.get("unlike_training")]:
         doubt = (
             f"This cohort is unlike the training one in {listing(unlike)}, so risks may not hold."
@@ -80,10 +86,14 @@ def flow_steps(cohort: Cohort, sections: Sequence[Section]) -> list[tuple[int, s
     patients = counted(len({own.patient for own in samples}), "patient")
     scored = pd.concat(own.predictions for own in sections).drop_duplicates("sample")
     sets = scored["set"].value_counts()
+
+    def of(count: int, noun: str, rest: str) -> tuple[int, str]:
+        return count, noun + "s" * (count != 1) + rest
+
     steps = [
-        (len(cohort.table.rows), "rows in the sheet"),
-        (len(cohort.left_out), "rows left out"),
-        (len(samples), f"nodules, from {patients}"),
+        of(len(cohort.table.rows), "row", " in the sheet"),
+        of(len(cohort.left_out), "row", " left out"),
+        of(len(samples), "nodule", f", from {patients}"),
         (len(samples) - len(scored), "with no test"),
         (sets.get("cv", 0), "for training and cross-validation"),
         (sets.get("validation", 0), "held back for validation"),

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from gpu_thyro.errors import listing
 from gpu_thyro.study.cohort import ID_LIKE, ROLES, unnamed_split_columns
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.levels import is_bethesda, yes_or_no
@@ -17,6 +18,7 @@ _LABEL = re.compile(r"label|diagnos|histo|patholog|outcome|malignan|^mal$|cancer
 _AFTER_SURGERY = re.compile(
     r"histo|patholog|diagnos|outcome|surg|operat|stag(e|ing)|^p[tnm]$|tnm|recurr|subtype|metasta|invasion"
 )
+_USUAL_LABELS = {"benign", "malignant"}
 _DISEASE = re.compile(r"malig.*|m|cancer|carcinoma|tumou?r|ptc|case|disease")
 
 
@@ -45,14 +47,18 @@ def guess_cohort(table: Table) -> tuple[dict[str, Any], list[str]]:
         )
 
     two_valued = [column for column in names if len(values(column)) == 2]
-    labels = [own for own in two_valued if values(own).keys() == {"benign", "malignant"}]
+    labels = [own for own in two_valued if values(own).keys() == _USUAL_LABELS]
     labels += [
         own for own in two_valued if _LABEL.search(names[own]) and "history" not in names[own]
     ]
     labels.sort(
         key=lambda own: (names[own] != "label", bool(re.search("cyto|fna|famil", names[own])))
     )
-    if labels:
+    if not labels and (nearly := _labels_among_others(table)):
+        found["label"] = nearly
+        others = [cell for key, cell in values(nearly).items() if key not in _USUAL_LABELS]
+        remarks.append(f"In {nearly!r}, blank out or recode {listing(map(repr, others))}.")
+    elif labels:
         found["label"] = labels[0]
         sick = [
             cell
@@ -68,6 +74,15 @@ def guess_cohort(table: Table) -> tuple[dict[str, Any], list[str]]:
     if split := table.find("split") or next(iter(unnamed_split_columns(table)), None):
         found["split"] = split
     return found, remarks
+
+
+def _labels_among_others(table: Table) -> str | None:
+    """A column of diagnoses in which some cells say `pending`, or the like."""
+    for column in table.columns:
+        name, cells = plain_name(column), set(map(plain_label, table.known(column)))
+        if _LABEL.search(name) and not re.search("cyto|fna|famil", name) and cells > _USUAL_LABELS:
+            return column
+    return None
 
 
 def telling_columns(table: Table, cohort: dict[str, Any]) -> list[str]:

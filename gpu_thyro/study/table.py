@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from gpu_thyro.errors import InputError, suggestion
+from gpu_thyro.errors import Absence, InputError, suggestion
 from gpu_thyro.study.grid import Line, cells_under, is_workbook, readings_of, rival_worksheets
 
 _HEADER_SEARCH_ROWS = 50
@@ -50,10 +50,8 @@ class Table:
     def require(self, name: str, asked_by: str) -> str:
         column = self.find(name)
         if column is None:
-            raise InputError(
-                f"{self.path}: there is no column {name!r} for {asked_by}. "
-                + suggestion(name, self.columns)
-            )
+            lack = f"{self.path}: there is no column {name!r} for {asked_by}."
+            raise InputError(Absence(f"{lack} {suggestion(name, self.columns)}"))
         return column
 
     def named_columns(

@@ -14,7 +14,10 @@ from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.vocabulary import CATEGORIES, TERMS, in_words
 from gpu_thyro.ultrasound.wording import Statement, read_cell, term_named, words_of
 
-HEADINGS = {name: own.headings for name, own in CATEGORIES.items()} | {
+HEADINGS = {
+    name: [prefix + heading for prefix in ("", "us_", "ultrasound_") for heading in own.headings]
+    for name, own in CATEGORIES.items()
+} | {
     "age": ["age", "age_years", "age_(years)"],
     "sex": ["sex", "gender"],
     "size_cm": ["size_cm", "size_(cm)", "size_mm", "size_(mm)"],
@@ -135,4 +138,6 @@ def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
     }
     if not worded or not all(worded.values()):
         return None
-    return Suggestion({}, [*worded, *layout.codes], [f"It reads {as_toml(list(worded))}."])
+    findings = [*worded, *layout.codes]
+    read = findings + [own for role in ("age", "sex", "size_cm") if (own := layout.one(role))]
+    return Suggestion({}, findings, [f"It reads {as_toml(read)}."])

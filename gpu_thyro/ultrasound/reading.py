@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpu_thyro.errors import InputError, counted, listing
+from gpu_thyro.errors import Absence, InputError, counted, listing
 from gpu_thyro.learn.plain_arrays import to_arrays
 from gpu_thyro.modality.protocol import Findings
 from gpu_thyro.modality.tabular import Reading, Surroundings
@@ -79,7 +79,8 @@ def read_reports(
     wording = _wording(by_column)
     findings.warnings += _unmapped_warnings(wording)
     if np.isnan(observed).all():
-        raise InputError(f"{cohort.table.path}: [ultrasound] finds no term.", *findings.warnings)
+        lack = f"{cohort.table.path}: [ultrasound] finds no term."
+        raise InputError(Absence(lack) if wording.empty else lack, *findings.warnings)
     if clashes := [name for name, own in zip(names, said, strict=True) if own.contradicted]:
         findings.warnings.append(
             f"[ultrasound] contradictory findings are taken as unobserved, in {listing(clashes)}."
@@ -108,11 +109,12 @@ def _finding_columns(layout: Layout, cohort: Cohort) -> dict[str, str | None]:
     )
     columns |= {column: name for name in CATEGORIES for column in layout.columns[name]}
     if not columns:
-        raise InputError(
+        lack = Absence(
             f"{cohort.table.path}: no column is named after a category of [ultrasound] "
             f"({', '.join(CATEGORIES)}). Name yours in [ultrasound.columns], as in "
             'margin = "Border".'
         )
+        raise InputError(lack)
     return columns
 
 

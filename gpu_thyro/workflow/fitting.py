@@ -188,7 +188,9 @@ def fit_models(
     )
     if locked is None:
         reason = results[0].notes["cannot_fit"]
-        raise InputError(f"{training.modality.title}: no model can be made: {reason}.")
+        name, is_alone = training.modality.name, len(job.prepared.parts) == 1
+        advice = f" To go on without it, take [{name}] out of the study." * (not is_alone)
+        raise InputError(f"{training.modality.title}: no model can be made: {reason}.{advice}")
     return locked, folds
 
 

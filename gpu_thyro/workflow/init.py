@@ -41,18 +41,20 @@ def init(sheet: str | PathLike[str], out: str | PathLike[str] | None = None) -> 
             found[name] = suggestion
             free = [column for column in free if column not in suggestion.columns]
 
-    where = Path(os.path.relpath(table.path, path.absolute().parent)).as_posix()
+    def from_study(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(from_study, value))
+        is_path = isinstance(value, Path)
+        return Path(os.path.relpath(value, path.absolute().parent)).as_posix() if is_path else value
+
     tables = {
-        "cohort": Suggestion({"sheet": where} | cohort, (), remarks),
+        "cohort": Suggestion({"sheet": table.path} | cohort, (), remarks),
         "validation": Suggestion({}, ()),
         **found,
     }
     lines = _comment("Guessed from the sheet. Read it through, then give it to `gpu-thyro check`.")
     for name, own in tables.items():
-        # The one file that a modality can be pointed at from here is the sheet itself.
-        settings = {
-            key: where if value == table.path else value for key, value in own.settings.items()
-        }
+        settings = {key: from_study(value) for key, value in own.settings.items()}
         lines += ["", f"[{name}]", *_table(name, settings, own.remarks)]
     for name in (name for name in MODALITIES if name not in found):
         first = next(keys_of(TABLES[name]))

@@ -172,15 +172,19 @@ class Job:
             "inputs": self.inputs,
         }
 
-    def finish(self, sections: Sequence[Section] = ()) -> Outcome:
-        """Write the report, if there are sections for one, and move everything into place."""
+    def finish(self, sections: Sequence[Section] = (), unused: Sequence[str] = ()) -> Outcome:
+        """Write the report, if there are sections for one, and move everything into place.
+
+        `unused` are the titles of a model's tests that the cohort had no data for.
+        """
         draft, out = self.output.draft, self.output.path
         if sections:
             # Here, so that `extract` does not wait for the plotting libraries.
             from gpu_thyro.report.page import write_report
 
             self.listener.stage("Drawing the report", 1)
-            write_report(draft, sections, self.prepared.cohort, self.excluded, self.record())
+            cohort = self.prepared.cohort
+            write_report(draft, sections, cohort, self.excluded, self.record(), unused)
             self.listener.progress(1)
         columns = ["sample", "modality", "file", "reason"]
         write_csv(

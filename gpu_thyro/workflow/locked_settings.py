@@ -1,18 +1,50 @@
 """Which settings a model keeps, and how `predict` joins them to a new study's."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from gpu_thyro.errors import InputError, listing
+from gpu_thyro.learn.model_folder import ModelFolder
 from gpu_thyro.modality.protocol import Modality
 from gpu_thyro.modality.tabular import TableModality
+from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.settings import Settings, parse_settings
+from gpu_thyro.study.study_file import Study
 from gpu_thyro.study.table import Table
+from gpu_thyro.workflow.modalities import MODALITIES
 
 
 def settings_to_lock(modality: Modality[Any], settings: Settings) -> dict[str, Any]:
     paths = set(modality.path_keys) if isinstance(modality, TableModality) else None
     return settings.model_dump(mode="json", exclude=paths)
+
+
+def columns_to_lock(cohort: Cohort) -> dict[str, str]:
+    columns = cohort.roles | {"split": None, "bethesda": cohort.bethesda_column}
+    return {key: column for key, column in columns.items() if column}
+
+
+def with_models_columns(study: Study, locked: ModelFolder, table: Table) -> Study:
+    """A column that is named as in the training sheet means the same, unless the study says not."""
+    known = {
+        key: column
+        for key, column in locked.columns.items()
+        if getattr(study.cohort, key, "") is None and table.find(column)
+    }
+    return replace(study, cohort=study.cohort.model_copy(update=known))
+
+
+def with_models_modalities(study: Study, locked: ModelFolder) -> Study:
+    """Beside those that the study names, each of the model's that needs no key."""
+    modalities = {}
+    for name, modality in MODALITIES.items():
+        fields = modality.settings_type.model_fields.values()
+        if name in study.modalities:
+            modalities[name] = study.modalities[name]
+        elif name in locked.models and not any(own.is_required() for own in fields):
+            modalities[name] = modality.settings_type()
+    return replace(study, modalities=modalities)
 
 
 def settings_from_model(

@@ -61,7 +61,8 @@ def predict(
         if FUSION in models and prepared.study.fusion.enabled:
             stack = Stack(models[FUSION], locked.models[FUSION].threshold)
             sections.insert(0, fuse(job, assessed, [stack], roles, locked.classes, bands))
-        return job.finish(sections)
+        unused = [name for name in MODALITIES if name in models and name not in extracts]
+        return job.finish(sections, [MODALITIES[name].title for name in unused])
 
 
 def _opened(folder: Path, locked: ModelFolder) -> tuple[dict[str, Any], RiskBands]:

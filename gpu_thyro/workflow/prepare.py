@@ -1,13 +1,13 @@
 """Reading a study with its sheet and file headers, and refusing it for every reason at once."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, cast
 
 import numpy as np
 
-from gpu_thyro.errors import InputError, counted, listing
+from gpu_thyro.errors import Absence, InputError, counted, listing
 from gpu_thyro.learn.folds import MIN_PATIENTS_PER_CLASS, patients_per_class
 from gpu_thyro.learn.model_folder import ModelFolder
 from gpu_thyro.learn.plain_arrays import from_arrays
@@ -20,7 +20,11 @@ from gpu_thyro.study.settings import Settings
 from gpu_thyro.study.study_file import Study, read_study
 from gpu_thyro.study.table import is_missing, plain_name, read_table
 from gpu_thyro.workflow.duplicates import distinct_sources, shared_files
-from gpu_thyro.workflow.locked_settings import settings_from_model
+from gpu_thyro.workflow.locked_settings import (
+    settings_from_model,
+    with_models_columns,
+    with_models_modalities,
+)
 from gpu_thyro.workflow.modalities import MODALITIES
 
 Purpose = Literal["check", "extract", "run", "predict"]
@@ -96,12 +100,17 @@ def _prepare(
 ) -> Prepared:
     kinds = {name: modality.settings_type for name, modality in MODALITIES.items()}
     study = read_study(path, kinds, problems)
-    if is_guessing := bool(locked and not study.names_a_modality):
-        study = replace(study, modalities=_needing_no_key(kinds, locked.models if locked else ()))
+    named = set(study.modalities)
+    study = with_models_modalities(study, locked) if locked else study
     if not study.modalities and not study.names_a_modality:
         names = ", ".join(f"[{name}]" for name in kinds if not locked or name in locked.models)
-        problems.append(f"{path}: there is nothing to run. Add a table for a modality: {names}.")
-    table = read_table(study.sheet, _columns_used(study))
+        hint = " A study for `predict` needs none, and that command checks it." * (not locked)
+        problems.append(
+            f"{path}: there is nothing to run. Add a table for a modality: {names}.{hint}"
+        )
+    headings = _columns_used(study) + list(locked.columns.values() if locked else ())
+    table = read_table(study.sheet, headings)
+    study = with_models_columns(study, locked, table) if locked else study
     is_training = purpose in ("check", "run")
     cohort = read_cohort(table, study.cohort, problems, training=is_training)
     prepared = Prepared(study, cohort)
@@ -113,6 +122,11 @@ def _prepare(
             f'Every labelled sample trains. To hold some back, set split = "{column}" in [cohort].'
             for column in unnamed_split_columns(table)
         ]
+    if locked and "sample" in locked.columns and "sample" not in cohort.roles:
+        prepared.warnings.append(
+            f"There is no column {locked.columns['sample']!r}, so the rows are numbered from 1. "
+            "To name them, set `sample` in [cohort]."
+        )
     _settle_classes(prepared, purpose, locked, problems)
     for column in study.validation.subgroups:
         try:
@@ -120,23 +134,7 @@ def _prepare(
         except InputError as error:
             problems += error.problems
 
-    refusals = []
-    for name, settings in study.modalities.items():
-        findings = Findings()
-        parts = _read_part(name, settings, prepared, purpose, locked, findings)
-        refusals += findings.problems + ([] if locked else findings.conflicts)
-        if not (is_guessing and findings.problems):
-            prepared.parts += parts
-            prepared.warnings += findings.warnings
-    problems += [] if is_guessing and prepared.parts else refusals
-    used = {part.modality.name for part in prepared.parts}
-    if locked and (
-        unused := [name for name in kinds if name in locked.models and name not in used]
-    ):
-        prepared.warnings.append(
-            f"The model also has {listing(f'[{own}]' for own in unused)}. To use one, give the "
-            "study that table."
-        )
+    problems += _read_parts(prepared, named, purpose, locked)
 
     for part in prepared.parts if not locked else ():
         # While files are missing, only the sheet's own count can be judged.
@@ -148,15 +146,27 @@ def _prepare(
     return prepared
 
 
-def _needing_no_key(
-    kinds: Mapping[str, type[Settings]], names: Collection[str]
-) -> dict[str, Settings]:
-    """For a study that names no modality, `predict` tries those of the model."""
-    return {
-        name: kind()
-        for name, kind in kinds.items()
-        if name in names and not any(own.is_required() for own in kind.model_fields.values())
-    }
+def _read_parts(
+    prepared: Prepared, named: Collection[str], purpose: Purpose, locked: ModelFolder | None
+) -> list[str]:
+    """Returns the problems. A modality that was not named may be absent, but never faulty."""
+    problems, absences = list[str](), dict[str, str]()
+    for name, settings in prepared.study.modalities.items():
+        findings = Findings()
+        parts = _read_part(name, settings, prepared, purpose, locked, findings)
+        lacks = [own for own in findings.problems if isinstance(own, Absence)]
+        if lacks and name not in named:
+            absences[name] = lacks[0]
+        else:
+            problems += findings.problems + ([] if locked else findings.conflicts)
+            prepared.parts += parts
+            prepared.warnings += findings.warnings
+    used = {part.modality.name for part in prepared.parts}
+    for name in locked.models if locked else ():
+        if name in MODALITIES.keys() - used:
+            why = absences.get(name, "Give the study that table, to say where its data are.")
+            prepared.warnings.append(f"The model's [{name}] is not used. {why}")
+    return problems + ([] if prepared.parts else list(absences.values()))
 
 
 def _read_part(

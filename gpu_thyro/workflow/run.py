@@ -31,7 +31,7 @@ from gpu_thyro.workflow.fitting import (
 from gpu_thyro.workflow.fusing import fit_stacks, fuse, locked_stack
 from gpu_thyro.workflow.job import Job, Outcome, start_job
 from gpu_thyro.workflow.listener import Listener
-from gpu_thyro.workflow.locked_settings import settings_to_lock
+from gpu_thyro.workflow.locked_settings import columns_to_lock, settings_to_lock
 from gpu_thyro.workflow.modalities import FUSION
 from gpu_thyro.workflow.permutations import permutation_test
 from gpu_thyro.workflow.prepare import Part, prepare
@@ -72,7 +72,8 @@ def run(
                 roles = Roles.in_run(prepared, plan)
                 sections.insert(0, fuse(job, assessed, stacks, roles, classes, settings))
                 models[FUSION] = locked_stack(stacks[0], settings)
-        save_models(job.output.draft / "model", ModelFolder(classes, models))
+        locked = ModelFolder(classes, models, columns_to_lock(prepared.cohort))
+        save_models(job.output.draft / "model", locked)
         return job.finish(sections)
 
 

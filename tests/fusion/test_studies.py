@@ -84,10 +84,9 @@ def test_its_tables_follow_from_the_predictions(trained):
     ]
     np.testing.assert_allclose(pairs.loc["cv", "mirna", "clinical"][:3], expected)
 
-    spared = fused[(sheet["bethesda"] != "II") & (fused["call"] == "benign")][
-        "label"
-    ].value_counts()
-    decisions = pd.read_csv(folder / "decisions.csv", index_col=0).loc["fusion"]
+    is_spared = (sheet["bethesda"] != "II") & (fused["call"] == "benign") & ~held_back
+    spared = fused["label"][is_spared].value_counts()
+    decisions = pd.read_csv(folder / "decisions.csv", index_col=[1, 0]).loc[("fusion", "cv"), :]
     assert list(decisions[["surgeries_avoided", "cancers_missed"]]) == list(
         spared[["benign", "malignant"]]
     )
@@ -109,3 +108,35 @@ def test_predict_flags_only_a_cohort_unlike_the_training_one(trained, tmp_path):
     assert flagged("alike", new) == set()
     changed = new.assign(x=new["x"] + 2).drop(columns="shape")
     assert flagged("unlike", changed) == {"x", "taller than wide", "round or oval"}
+
+
+@pytest.fixture
+def predict(trained, tmp_path):
+    def predict(sheet, tables=""):
+        study = write_sheet(tmp_path, sheet.assign(sample="new-" + sheet["sample"]), tables)
+        return gpu_thyro.predict(trained[1].out / "model", study, tmp_path / "new", **HERE)
+
+    return predict
+
+
+def test_naming_one_modality_does_not_turn_the_others_off(predict):
+    outcome = predict(cohort(NAMES, 6, seed=5), '[mirna]\nfiles = "sheet.csv"')
+    assert set(outcome.metrics) == {"fusion", *NAMES}
+
+
+def test_a_test_that_is_absent_is_named_and_one_that_is_faulty_is_refused(predict):
+    new = cohort(NAMES, 6, seed=5)
+    with pytest.raises(gpu_thyro.InputError, match="'pending' is not a number"):
+        predict(new.assign(x=["pending", *new["x"][1:]]))
+    outcome = predict(new.drop(columns="x"))
+    first_screen = outcome.report.read_text().split('id="flow"')[0]
+    assert "tests were not used: miRNA, Clinical nomogram." in first_screen
+    assert any("no column 'x'" in own for own in outcome.warnings)
+
+
+def test_with_no_nodule_in_common_nothing_empty_is_shown(tmp_path):
+    sheet = cohort(NAMES, 80).assign(bethesda="II")
+    sheet.loc[:39, ["x", "y"]] = np.nan
+    sheet.loc[40:, "composition":"calcification"] = ""
+    page = run_sheet(tmp_path, sheet, TABLES[TABLES.index("[clinical]") :]).report.read_text()
+    assert not [own for own in ("worth doing", "Surgeries avoided", "nan, nan") if own in page]

@@ -1,6 +1,7 @@
 """The contract that every modality keeps, tested on its own simulator through the demo."""
 
 import json
+import re
 import shutil
 import tomllib
 
@@ -34,8 +35,8 @@ def demo_run(tmp_path_factory):
         text = study.read_text().replace("folds = 5", "repeats = 1").replace("trees = 50", "")
         for name, setting in QUICK.items():
             text = text.replace(f"[{name}]", f"[{name}]\n{setting}")
-        # Among so few, a rare Bethesda category would be unseen in training, and get no call.
-        study.write_text(text.replace('"bethesda", ', ""))
+        # Among so few, a rare level would be unseen in training, and get no call.
+        study.write_text(re.sub("predictors = .*", 'predictors = ["tsh", "calcitonin"]', text))
 
     def spy(job, own, splits):
         training[own.modality.name] = own
@@ -111,7 +112,7 @@ def test_predict_repeats_the_runs_risks_in_any_batch(out, study, tmp_path):
 
 def test_init_finds_what_a_sheet_can_show_and_predict_needs_only_the_cohort(out, study, tmp_path):
     guessed = tomllib.loads(gpu_thyro.init(study.with_name("cohort.csv")).read_text())
-    assert guessed.keys() - {"cohort", "validation"} == MODALITIES.keys() - {"mirna"}
+    assert guessed.keys() - {"cohort", "validation"} == MODALITIES.keys()
     assert (
         gpu_thyro.check(study.with_name("study.toml")).summary[0] == "10 samples from 10 patients."
     )
@@ -119,7 +120,8 @@ def test_init_finds_what_a_sheet_can_show_and_predict_needs_only_the_cohort(out,
     study.write_text('[cohort]\nsheet = "cohort.csv"')
     outcome = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE)
     assert list(outcome.metrics) == ["fusion", "maldi", "clinical", "ultrasound"]
-    assert "also has [cytology], [mirna]" in " ".join(outcome.warnings)
+    unused = re.findall(r"\[(\w+)\] is not used", " ".join(outcome.warnings))
+    assert unused == ["cytology", "mirna"]
 
 
 def test_check_imports_no_heavy_library(study):

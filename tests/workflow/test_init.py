@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import gpu_thyro
+from gpu_thyro.mirna.simulate import simulate_plates
 from tests.studies import command
 from tests.tables import clinical_sheet, ct_sheet
 
@@ -54,6 +55,19 @@ def test_only_a_column_of_mask_files_is_taken_for_masks(tmp_path):
     (tmp_path / "a.csv").write_text("file,thyroid_scan,roi_area,ROI file\na.imzML,a.png,3,a.csv")
     study = tomllib.loads(gpu_thyro.init(tmp_path / "a.csv").read_text())
     assert study["maldi"] == {"file": "file", "mask": "ROI file"}
+
+
+def test_stray_diagnoses_are_named_and_exports_beside_the_sheet_are_found(tmp_path):
+    sheet = clinical_sheet(14).rename(columns={"label": "Histology"})
+    simulate_plates(tmp_path, list(sheet["sample"]), np.arange(14) % 2, seed=0)
+    (tmp_path / "plates").rename(tmp_path / "qPCR [2024]")
+    sheet.loc[3, "Histology"] = "pending"
+    sheet.assign(**{"US margin": "smooth"}).to_csv(tmp_path / "a.csv", index=False)
+    study = gpu_thyro.init(tmp_path / "a.csv")
+    assert "recode 'pending'" in study.read_text()
+    (tmp_path / "a.csv").write_text((tmp_path / "a.csv").read_text().replace("pending", ""))
+    summary = gpu_thyro.check(study).summary
+    assert {"miRNA: 14 samples.", "Ultrasound network: 14 samples."} <= set(summary)
 
 
 def test_a_ct_matrix_and_no_overwriting(tmp_path):

@@ -9,7 +9,8 @@ import gpu_thyro
 from gpu_thyro import InputError
 from gpu_thyro.files import digest_of
 from tests.cubes import AXIS, patient_spectra, write_cube
-from tests.studies import HERE, files_of, predictions, write_study
+from tests.studies import HERE, files_of, predictions, table, write_study
+from tests.tables import clinical_sheet, run_sheet, write_sheet
 
 
 def predict(model, folder, rows, **tables):
@@ -31,6 +32,17 @@ def test_accuracy_leaves_out_the_models_own_training_patients(finished, rows, tm
     outcome = predict(finished / "model", tmp_path, rows)
     assert outcome.metrics["maldi"]["new"]["n"] == 4
     assert "trained on 10 patients" in outcome.warnings[0]
+
+
+def test_columns_are_known_by_their_training_names(tmp_path):
+    sheet = clinical_sheet(40).rename(columns={"sample": "Nodule ID", "label": "Histology"})
+    named = 'sample = "Nodule ID"\nlabel = "Histology"'
+    tables = '[clinical]\npredictors = ["age", "tsh"]\nbootstraps = 0'
+    trained = run_sheet(tmp_path / "old", sheet[:30], tables, cohort=named)
+    study = write_sheet(tmp_path / "new", sheet, "")
+    outcome = gpu_thyro.predict(trained.out / "model", study, tmp_path / "out", **HERE)
+    assert list(table(outcome.out / "clinical/predictions.csv").index) == list(sheet["Nodule ID"])
+    assert outcome.metrics["clinical"]["new"]["n"] == 10
 
 
 def test_settings_come_from_the_model(finished, rows, tmp_path):
