@@ -81,7 +81,7 @@ def test_maps_come_from_models_that_never_saw_the_patient(tmp_path, rows, fits, 
 
     def spy(self, source, extract, settings, models, *rest):
         used[source.sample] = [as_bytes(model) for model in models]
-        return apply(self, source, extract, settings, models, *rest)
+        return apply(source, extract, settings, models, *rest)
 
     monkeypatch.setattr(Maldi, "apply", spy)
     second_nodule = rows[10] | {"patient": "p00", "split": "train"}
