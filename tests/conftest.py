@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import probe_cuda
+from gpu_thyro.report.printing import publish
 from tests.cuda_on_host.card import ORDERS, HostCard
 
 settings.register_profile(
@@ -32,6 +34,16 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def shared():
     return _SHARED
+
+
+@pytest.fixture(autouse=True)
+def no_print_copies(request, monkeypatch):
+    """Charts are still drawn. Saving them again as PDF would be a quarter of a small run."""
+    if not request.node.get_closest_marker("print_copies"):
+        monkeypatch.setattr(
+            "gpu_thyro.report.page.publish",
+            lambda chart, folder: publish(replace(chart, formats=()), folder),
+        )
 
 
 @pytest.fixture(params=[*ORDERS, pytest.param("card", marks=pytest.mark.gpu)])

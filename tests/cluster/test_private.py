@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 import gpu_thyro
 from tests.cluster.watch import NetworkWatch, survivors, wait_until
@@ -14,6 +15,7 @@ from tests.cubes import write_cohort
 from tests.studies import HERE, results_of, write_study
 
 
+@pytest.mark.print_copies
 def test_two_at_once_stay_on_loopback_and_leave_nothing_however_they_end(tmp_path):
     rows = write_cohort(tmp_path, training=8, validation=0, pixels=2)
     study = write_study(tmp_path, rows, validation="repeats = 1\npermutations = 15")

@@ -51,6 +51,7 @@ def test_two_thousand_nodules_can_be_searched_sorted_and_opened(large, page):
     expect(shown.locator("dd")).to_contain_text("points")
 
 
+@pytest.mark.print_copies
 def test_a_small_cohort_is_called_too_small_and_the_methods_follow_the_settings(tmp_path):
     validation = "folds = 20\nrepeats = 1\ninner_folds = 2\nthreshold = 0.3"
     outcome = run_sheet(

@@ -86,6 +86,7 @@ def test_it_writes_the_common_outputs(out, name):
     assert f">{MODALITIES[name].title}</h2>" in (out / "report.html").read_text()
 
 
+@pytest.mark.print_copies
 def test_the_demo_resumes_and_says_that_it_is_simulated(out):
     assert "simulated" in gpu_thyro.demo(out, **HERE).report.read_text()
     assert not any(computed(out))

@@ -171,6 +171,7 @@ def test_the_trainer_follows_the_device_and_the_size(requested, device, rows, ex
 
 
 class TestResuming:
+    @pytest.mark.print_copies
     def test_a_second_run_computes_nothing(self, resumable, rows, finished):
         assert computed(finished) == [14, 7, 14]
         out = run_rows(resumable, rows)
