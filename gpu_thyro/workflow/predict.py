@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from gpu_thyro.errors import InputError, counted
+from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.fusion.model import FusionModel
 from gpu_thyro.learn.model_folder import ModelFolder, load_models
 from gpu_thyro.learn.plain_arrays import from_arrays
@@ -53,7 +53,7 @@ def predict(
             if found:
                 job.warn(
                     f"[{name}] This cohort is unlike the training one in "
-                    f"{counted(len(found), 'feature')}, so its risks may not hold."
+                    f"{listing(own['feature'] for own in found)}, so its risks may not hold."
                 )
             assessed.append(Assessed(scoring.describe(), scoring.risks))
             assessed[-1].section.panels[:0] = drift_panel(found)
