@@ -9,11 +9,11 @@ from typing import NamedTuple
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.columns import cells_by_sample
-from gpu_thyro.study.levels import is_bethesda, level_key, yes_or_no
+from gpu_thyro.study.levels import Scale, is_bethesda, level_key, plain_scale, yes_or_no
 from gpu_thyro.study.numbers import decimal_marks, to_number
 from gpu_thyro.study.table import plain_name
 
-NUMBER, LEVELS, BETHESDA = "number", "levels", "bethesda"
+NUMBER = "number"
 
 # A few numbers among words are codes, as in 0, 1, 2, 3+. More are measurements with a slip.
 _MOST_CODES = 5
@@ -34,6 +34,7 @@ class _Quantity(NamedTuple):
 class Column:
     name: str
     kind: str
+    """`NUMBER`, or a `Scale`."""
     unit: str
     """As written in the cells, if it is."""
     numbers: list[float]
@@ -45,16 +46,18 @@ class Column:
 def read_column(
     cohort: Cohort, column: str, kind: str | None, warnings: list[str], *, is_final: bool = False
 ) -> Column:
-    """With no `kind`, the cells decide. Levels may turn out Bethesda's, unless `is_final`."""
+    """With no `kind`, the cells decide. They also choose the scale, unless `is_final`."""
     cells = cells_by_sample(cohort, column)
     quantities = {cell: _quantity(cell) for cell in cells if cell}
     if not is_final and (column == cohort.bethesda_column or is_bethesda(column, cells)):
-        kind = BETHESDA
+        kind = Scale.BETHESDA
     elif re.fullmatch("(fna_?)?cytology|fnac?", plain_name(column)):
-        kind = kind or LEVELS
-    kind = kind or (NUMBER if _holds_measurements(quantities) else LEVELS)
+        kind = kind or Scale.LEVELS
+    kind = kind or (NUMBER if _holds_measurements(quantities) else Scale.LEVELS)
+    if not is_final and kind == Scale.LEVELS:
+        kind = plain_scale(column, cells)
     if kind != NUMBER:
-        keys = [level_key(cell, column, bethesda=kind == BETHESDA) for cell in cells]
+        keys = [level_key(cell, column, kind) for cell in cells]
         return Column(column, kind, "", [math.nan] * len(cells), keys, cells)
 
     def refuse(cell: str, reason: str) -> InputError:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.clinical.cells import BETHESDA, NUMBER
+from gpu_thyro.clinical.cells import NUMBER
 from gpu_thyro.modality.protocol import Record
 from gpu_thyro.study.levels import name_levels
 
@@ -67,9 +67,7 @@ class Coding:
                 own = values.numbers[known, place]
                 fills[place], ranges[place] = np.median(own), (own.min(), own.max())
                 continue
-            found = name_levels(
-                values.cells[known, place].tolist(), name, bethesda=kind == BETHESDA
-            )
+            found = name_levels(values.cells[known, place].tolist(), name, kind)
             counts = Counter(values.keys[known, place].tolist())
             fills[place] = len(keys) + np.argmax([counts[key] for key in found])
             owners += [place] * len(found)

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from gpu_thyro.clinical import tables
 from gpu_thyro.clinical.analysis import Analysis, analyse
-from gpu_thyro.clinical.cells import LEVELS, NUMBER
+from gpu_thyro.clinical.cells import NUMBER
 from gpu_thyro.clinical.coding import Values
 from gpu_thyro.clinical.nomogram import draw_nomogram
 from gpu_thyro.clinical.points import Points
-from gpu_thyro.study.levels import level_key
+from gpu_thyro.study.levels import level_key, plain_scale
 from gpu_thyro.study.settings import RiskBands
 
 Variant = Literal["full", "selected"]
@@ -53,10 +53,11 @@ def fit_nomogram(
     numbers = predictors.select_dtypes("number").drop(columns=list(categorical), errors="ignore")
     names, is_number = np.array(predictors.columns, str), predictors.columns.isin(numbers.columns)
     cells = np.where(is_number | predictors.isna(), "", predictors.astype(str).to_numpy(str))
-    keys = np.vectorize(level_key, [str])(cells, names, bethesda=False)
+    scales = list(map(plain_scale, names, cells.T.tolist()))
+    keys = np.vectorize(level_key, [str])(cells, names, scales)
     values = Values(
         names,
-        np.where(is_number, NUMBER, LEVELS),
+        np.where(is_number, NUMBER, scales),
         np.full(len(names), ""),
         numbers.reindex(columns=predictors.columns).to_numpy(float, na_value=np.nan),
         keys,

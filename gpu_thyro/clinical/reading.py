@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from gpu_thyro.clinical.cells import BETHESDA, LEVELS, NUMBER, Column, read_column
+from gpu_thyro.clinical.cells import NUMBER, Column, read_column
 from gpu_thyro.clinical.model import ClinicalModel
 from gpu_thyro.clinical.settings import ClinicalSettings
 from gpu_thyro.errors import Absence, InputError, listing
 from gpu_thyro.modality.protocol import Findings
 from gpu_thyro.modality.tabular import Reading, Surroundings
-from gpu_thyro.study import levels
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.columns import MOST_LEVELS, bethesda_by_sample
+from gpu_thyro.study.levels import BETHESDA, Scale
 from gpu_thyro.study.table import plain_name
 
 _LONGEST_LEVEL = 200
@@ -57,7 +57,9 @@ def read_predictors(
             "kinds": np.array([own.kind for own in columns]),
             "units": np.array([own.unit for own in columns]),
         },
-        detail=bethesda_by_sample(cohort, *(own.name for own in columns if own.kind == BETHESDA)),
+        detail=bethesda_by_sample(
+            cohort, *(own.name for own in columns if own.kind == Scale.BETHESDA)
+        ),
     )
 
 
@@ -83,7 +85,7 @@ def _kinds_asked(
     for role, column in cohort.roles.items():
         if name := name_of.pop(plain_name(column), None):
             problems.append(f"[clinical] {name!r} is the {role} column, so it is no predictor.")
-    return {name: LEVELS if plain in categorical else None for plain, name in name_of.items()}
+    return {name: Scale.LEVELS if plain in categorical else None for plain, name in name_of.items()}
 
 
 def _read_as_trained(
@@ -121,8 +123,8 @@ def _flaws(cohort: Cohort, column: Column, findings: Findings) -> list[str]:
             f"{cohort.table.path}: {column.name!r} has {len(found)} levels, and a predictor may "
             f"have {MOST_LEVELS}. Group them, or leave the column out."
         ]
-    strange = [key for key in found if key not in levels.BETHESDA]
-    if column.kind == BETHESDA and strange:
+    strange = [key for key in found if key not in BETHESDA]
+    if column.kind == Scale.BETHESDA and strange:
         findings.warnings.append(
             f"[clinical] {column.name!r}: {listing(map(repr, strange))} is no Bethesda category "
             "that gpu_thyro knows, so it is a level of its own."

@@ -4,11 +4,13 @@ from gpu_thyro.errors import InputError, listing
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.levels import (
+    Scale,
     bethesda_category,
     is_bethesda,
     is_unknown,
     level_key,
     name_levels,
+    plain_scale,
 )
 
 MOST_LEVELS = 30
@@ -44,7 +46,8 @@ def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
     column = cohort.table.require(name, "`subgroups` in [validation]")
     cells = cells_by_sample(cohort, column)
     bethesda = column == cohort.bethesda_column or is_bethesda(column, cells)
-    names = name_levels(cells, column, bethesda=bethesda) | {"": _UNKNOWN_LEVEL}
+    scale = Scale.BETHESDA if bethesda else plain_scale(column, cells)
+    names = name_levels(cells, column, scale) | {"": _UNKNOWN_LEVEL}
     if len(names) - 1 > MOST_LEVELS:
         raise InputError(
             f"{cohort.table.path}: {column!r} has {len(names) - 1} different values, and a column "
@@ -52,7 +55,7 @@ def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
         )
     members: dict[str, list[str]] = {level: [] for level in names.values()}
     for sample, cell in zip(cohort.samples, cells, strict=True):
-        members[names[level_key(cell, column, bethesda=bethesda)]].append(sample.name)
+        members[names[level_key(cell, column, scale)]].append(sample.name)
     return members
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from enum import StrEnum
 
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.table import is_missing, plain_name
@@ -30,6 +31,14 @@ _BETHESDA_NAME = re.compile(
 _BETHESDA_NUMBER = re.compile(
     r"\b(?:(?:bethesda|tbsrtc|tbs|category|cat|class|b) ?)*(vi|iv|v|i{1,3}|[1-6])\b"
 )
+
+
+class Scale(StrEnum):
+    """What a column's levels are. A locked model keeps it, so no batch changes a cell's meaning."""
+
+    LEVELS = "levels"
+    YES_NO = "yes/no"
+    BETHESDA = "bethesda"
 
 
 def is_unknown(cell: str) -> bool:
@@ -71,28 +80,35 @@ def is_bethesda(column: str, cells: list[str]) -> bool:
     )
 
 
-def level_key(cell: str, column: str, *, bethesda: bool) -> str:
+def plain_scale(column: str, cells: list[str]) -> Scale:
+    """Yes and no, if the column holds both and nothing else."""
+    answers = {yes_or_no(cell) for cell in set(cells) if not is_unknown(cell)}
+    return Scale.YES_NO if answers == {True, False} and not _is_sex(column) else Scale.LEVELS
+
+
+def level_key(cell: str, column: str, scale: str) -> str:
     """What two spellings of one level have in common. Empty if the value is unknown."""
     if is_unknown(cell):
         return ""
-    if bethesda and (category := bethesda_category(cell)):
+    if scale == Scale.BETHESDA and (category := bethesda_category(cell)):
         return category
     text = plain_label(cell)
-    if re.search(r"(^|_)(sex|gender)", plain_name(column)):
+    if _is_sex(column):
         return "" if text == "u" else sex_of(cell) or text
-    # A lone t or f could be any two things.
-    if text not in ("t", "f") and (answer := yes_or_no(cell)) is not None:
+    # Among other codes, t and f could be any two things.
+    is_doubtful = text in ("t", "f") and scale != Scale.YES_NO
+    if not is_doubtful and (answer := yes_or_no(cell)) is not None:
         return "yes" if answer else "no"
     text = text.replace("≤", "<=").replace("≥", ">=").replace("\u2013", "-")
     return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", re.sub(r"(?<=\d),(?=\d)", ".", text))
 
 
-def name_levels(cells: list[str], column: str, *, bethesda: bool) -> dict[str, str]:
+def name_levels(cells: list[str], column: str, scale: str) -> dict[str, str]:
     """Each level's key and its usual spelling, in the order that a reader would expect."""
     counts, names = Counter(cells), dict[str, str]()
     for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
-        if key := level_key(cell, column, bethesda=bethesda):
-            names.setdefault(key, key if bethesda and key in BETHESDA else cell)
+        if key := level_key(cell, column, scale):
+            names.setdefault(key, key if scale == Scale.BETHESDA and key in BETHESDA else cell)
     # 0 and 1 may stand for any two things, and among other codes they are not no and yes.
     is_coded = any(plain_label(name) in ("0", "1") for name in names.values())
     if (names.keys() <= {"yes", "no"} and not is_coded) or names.keys() <= _SEXES.keys():
@@ -100,6 +116,10 @@ def name_levels(cells: list[str], column: str, *, bethesda: bool) -> dict[str, s
     if names.keys() <= {"yes", "no"}:
         return {key: str(int(key == "yes")) for key in sorted(names)}
     return dict(sorted(names.items(), key=lambda level: _natural_order(level[1])))
+
+
+def _is_sex(column: str) -> bool:
+    return re.search(r"(^|_)(sex|gender)", plain_name(column)) is not None
 
 
 def _natural_order(name: str) -> tuple[float, int, str]:

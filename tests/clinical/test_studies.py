@@ -70,8 +70,8 @@ def test_spellings_give_the_clean_sheets_values(tmp_path):
         "III": ["3", "AUS/FLUS", "iii (AUS)", "AUS-FLUS (Bethesda III)"],
         "IV": ["4.0", "FN/SFN", "Category IV", "Suspicious for follicular neoplasm (SFN)"],
         "V": ["5", "suspicious for malignancy", "V - suspicious for PTC"],
-        "yes": ["Y", "TRUE", "1", "present"],
-        "no": ["n", "False", "0", "neg"],
+        "yes": ["Y", "TRUE", "T", "1", "present"],
+        "no": ["n", "False", "f", "0", "neg"],
         "<=1 cm": ["≤1 cm", "<= 1 CM"],
     }
     messy = sheet.map(lambda cell: rng.choice(spellings[cell]) if cell in spellings else cell)
@@ -79,7 +79,7 @@ def test_spellings_give_the_clean_sheets_values(tmp_path):
     other = reading_of(tmp_path / "b", messy, sep=";", decimal=",", na_rep="n/a")
     np.testing.assert_array_equal(clean.rows["numbers"], other.rows["numbers"])
     np.testing.assert_array_equal(clean.rows["keys"], other.rows["keys"])
-    assert list(other.common["kinds"]) == ["number", "number", "bethesda", "levels", "levels"]
+    assert list(other.common["kinds"]) == ["number", "number", "bethesda", "yes/no", "levels"]
 
 
 @pytest.mark.parametrize(
@@ -112,12 +112,37 @@ def test_units_and_detection_limits_in_cells(tmp_path):
         ("x", ["2.6", "2.0 cm", "-"], "number"),
         ("cytology", ["2", "3", "4", "6"], "bethesda"),
         ("cytology", ["2", "3", "4"], "levels"),
-        ("bethesda_iv", ["0", "1"], "levels"),
+        ("bethesda_iv", ["0", "1"], "yes/no"),
+        ("x", ["T", "F"], "yes/no"),
+        ("x", ["F", "N"], "levels"),
+        ("sex", ["0", "1"], "levels"),
     ],
 )
 def test_what_a_column_is_taken_for(tmp_path, name, cells, kind):
     sheet = cohort_of(20).assign(**{name: np.resize(cells, 20)})
     assert reading_of(tmp_path, sheet, f'[clinical]\npredictors = "{name}"').common["kinds"] == kind
+
+
+def test_letters_among_other_codes_stay_apart(tmp_path):
+    sheet = cohort_of(20).assign(x=["F", "N", "P", "T", "Y"] * 4)
+    reading = reading_of(tmp_path, sheet, '[clinical]\npredictors = "x"')
+    assert len(np.unique(reading.rows["keys"])) == 5
+
+
+def test_predict_reads_a_lone_f_as_the_models_no(trained, tmp_path):
+    new = clinical_sheet(3).assign(size="1-4 cm", label="")
+    word, letter = (
+        predict_sheet(trained, tmp_path / cell, new.assign(hoarse=cell), "[clinical]", "clinical")
+        for cell in ("no", "F")
+    )
+    assert letter["probability"].tolist() == word["probability"].tolist()
+
+
+def test_a_subgroup_has_one_level_for_each_answer(tmp_path):
+    sheet = clinical_sheet(60).assign(site=["T", "TRUE", "F", "no"] * 15)
+    outcome = run_sheet(tmp_path, sheet, CLINICAL, validation='repeats = 1\nsubgroups = "site"')
+    levels = outcome.metrics["clinical"]["cv"]["subgroups"]["site"]
+    assert {level: own["n"] for level, own in levels.items()} == {"no": 30, "yes": 30}
 
 
 def test_predict_refuses_a_unit_that_cannot_be_the_models(trained, tmp_path):
