@@ -113,9 +113,11 @@ def _model_panels(results: Results, classes: Classes, folder: Path) -> list[Pane
         write_csv(folder / "rules.csv", table)
         whose = "the training samples" if results.fold_models else "this cohort's labelled samples"
         caption = (
-            f"Each leaf counts {whose} that reach it. Its risk is calibrated on held-out samples, "
-            "so it is more cautious than a leaf that the tree was grown to fit."
+            "A leaf's risk is calibrated on held-out samples, so it is more cautious than a "
+            "leaf that the tree was grown to fit."
         )
+        if counting:
+            caption += f" Each leaf counts {whose} that reach it."
         panels.append(
             Chart("tree", "The locked tree", caption, rules.draw_tree(model, table, classes))
         )

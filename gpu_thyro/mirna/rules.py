@@ -80,6 +80,7 @@ def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figur
     axes.set(xlim=(-0.5, depth + 0.75), ylim=(-0.6, len(leaves) - 0.4))
     axes.set_axis_off()
     line_of = {leaf: line for line, (leaf, _) in enumerate(leaves)}
+    has_labels = rules[["negatives", "positives"]].any(axis=None)
     box = {"boxstyle": "round,pad=0.35", "linewidth": 0.7, "edgecolor": NEUTRAL_COLOUR}
 
     def draw(node: int, level: int) -> tuple[float, float]:
@@ -87,10 +88,10 @@ def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figur
             rule = rules.iloc[line_of[node]]
             colour = to_rgb(POSITIVE_COLOUR if rule["probability"] >= 0.5 else NEGATIVE_COLOUR)
             fill = 1 - (1 - np.array(colour)) * (0.08 + 0.8 * abs(rule["probability"] - 0.5))
-            text = (
-                f"Risk {rule['probability']:.0%}\n{rule['positives']} {classes.positive}, "
-                f"{rule['negatives']} {classes.negative}"
-            )
+            text = f"Risk {rule['probability']:.0%}"
+            if has_labels:
+                text += f"\n{rule['positives']} {classes.positive}, "
+                text += f"{rule['negatives']} {classes.negative}"
             place, side = (depth - 0.1, float(line_of[node])), "left"
         else:
             ends = [draw(child, level + 1) for child in (trees.left[node], trees.right[node])]

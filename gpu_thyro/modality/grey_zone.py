@@ -67,9 +67,15 @@ def grey_zone_panels(
     shown.columns = ["Group", "Nodules", classes.negative, classes.positive, "Likelihood ratio"]
     caption = (
         f"Low is a risk of {100 * bands.low_risk:g}% or less, and high is above "
-        f"{100 * bands.high_risk:g}%. All sets are pooled. Labelled nodules count only with "
-        "risks from models that never saw their patient."
+        f"{100 * bands.high_risk:g}%."
     )
+    if risks["outcome"].isna().all():
+        shown = shown.iloc[:, :2]
+    else:
+        caption += (
+            " All sets are pooled. Labelled nodules count only with risks from models that never "
+            "saw their patient."
+        )
     panels: list[Panel] = [Listing("Risk groups", caption, shown)]
     flows = risks.assign(
         bethesda=risks.index.map(bethesda),

@@ -76,7 +76,7 @@ def _part(section: Section, folder: Path) -> dict[str, Any]:
 
     return {
         "section": section,
-        "headlines": headlines(section.metrics),
+        "headlines": headlines(section.metrics) or [summary.new_calls(section)],
         "accuracy": accuracy_table(section.metrics) if len(section.judged) else None,
         "roc": shown([roc_chart(section.judged, section.metrics)]),
         "quality": shown([own.panel for own in section.all_of(Quality)]),

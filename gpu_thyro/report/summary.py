@@ -45,16 +45,12 @@ def statements(sections: Sequence[Section], unused: Sequence[str]) -> list[State
             text += f" Its AUC is {interval(own['auc'])}."
         found.append(Statement(text, doubts(own)))
     if not found or (lead.predictions["set"] == "new").any():
-        calls = lead.predictions.query("set == 'new'")["call"].value_counts()
-        said = ", ".join(f"{count:,} {class_name(call)}" for call, count in calls.items())
         unchecked = [
             "It was trained on every labelled patient here, so they cannot judge it."
             if (lead.predictions["label"] != "").any()
             else "There is no diagnosis here to check it against."
         ] * (not found)
-        found.append(
-            Statement(f"It scored {counted(calls.sum(), 'new nodule')}: {said}.", unchecked)
-        )
+        found.append(Statement(new_calls(lead), unchecked))
     if unused:
         found.append(Statement("", [f"The model's other tests were not used: {listing(unused)}."]))
     if unlike := [own.title for own in sections if own.metrics.get("unlike_training")]:
@@ -63,6 +59,12 @@ def statements(sections: Sequence[Section], unused: Sequence[str]) -> list[State
         )
         found.append(Statement("", [doubt]))
     return found
+
+
+def new_calls(section: Section) -> str:
+    calls = section.predictions.query("set == 'new'")["call"].value_counts()
+    said = ", ".join(f"{count:,} {class_name(call)}" for call, count in calls.items())
+    return f"It scored {counted(calls.sum(), 'new nodule')}{': ' if said else ''}{said}."
 
 
 def _share(value: Estimate) -> str:

@@ -111,6 +111,17 @@ def test_predict_repeats_the_runs_risks_in_any_batch(out, study, tmp_path):
         assert risks(new, name)["simulated-010"] == risks(out, name)["simulated-010"]
 
 
+def test_a_report_without_labels_gives_each_tests_calls_and_no_empty_figures(out, study, tmp_path):
+    edit_sheet(study, lambda sheet: sheet[9:].drop(columns=["label", "split"]))
+    text = gpu_thyro.predict(out / "model", study, tmp_path / "new", **HERE).report.read_text()
+    for name in (*MODALITIES, "fusion"):
+        call = table(tmp_path / f"new/{name}/predictions.csv")["call"].item()
+        opening = text.split(f'<h2 id="{name}">')[1].split("</div>")[0]
+        assert f"It scored 1 new nodule: 1 {call}." in opening
+    assert "Each leaf counts" not in text
+    assert ">undefined<" not in text
+
+
 def test_init_finds_what_a_sheet_can_show_and_predict_needs_only_the_cohort(out, study, tmp_path):
     guessed = tomllib.loads(gpu_thyro.init(study.with_name("cohort.csv")).read_text())
     assert guessed.keys() - {"cohort", "validation"} == MODALITIES.keys()
