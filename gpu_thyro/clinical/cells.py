@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.study.cohort import Cohort
-from gpu_thyro.study.columns import cells_by_sample
-from gpu_thyro.study.levels import Scale, is_bethesda, level_key, plain_scale, yes_or_no
+from gpu_thyro.study.columns import cells_by_sample, scale_of
+from gpu_thyro.study.levels import Scale, level_key, yes_or_no
 from gpu_thyro.study.numbers import decimal_marks, to_number
 from gpu_thyro.study.table import plain_name
 
@@ -44,18 +44,21 @@ class Column:
 
 
 def read_column(
-    cohort: Cohort, column: str, kind: str | None, warnings: list[str], *, is_final: bool = False
+    cohort: Cohort,
+    column: str,
+    warnings: list[str],
+    *,
+    kind: str | None = None,
+    is_categorical: bool = False,
 ) -> Column:
-    """With no `kind`, the cells decide. They also choose the scale, unless `is_final`."""
+    """`kind` is a locked model's. Without one, the cells decide."""
     cells = cells_by_sample(cohort, column)
     quantities = {cell: _quantity(cell) for cell in cells if cell}
-    if not is_final and (column == cohort.bethesda_column or is_bethesda(column, cells)):
-        kind = Scale.BETHESDA
-    elif re.fullmatch("(fna_?)?cytology|fnac?", plain_name(column)):
-        kind = kind or Scale.LEVELS
-    kind = kind or (NUMBER if _holds_measurements(quantities) else Scale.LEVELS)
-    if not is_final and kind == Scale.LEVELS:
-        kind = plain_scale(column, cells)
+    if kind is None:
+        scale = scale_of(cohort, column, cells)
+        is_cytology = re.fullmatch("(fna_?)?cytology|fnac?", plain_name(column))
+        must_be_levels = is_categorical or is_cytology or scale == Scale.BETHESDA
+        kind = scale if must_be_levels or not _holds_measurements(quantities) else NUMBER
     if kind != NUMBER:
         keys = [level_key(cell, column, kind) for cell in cells]
         return Column(column, kind, "", [math.nan] * len(cells), keys, cells)

@@ -21,15 +21,18 @@ def read_predictors(
     settings: ClinicalSettings, surroundings: Surroundings, findings: Findings
 ) -> Reading:
     cohort, model, problems = surroundings.cohort, surroundings.model, list[str]()
-    kinds = _kinds_of(model) if model else _kinds_asked(settings, cohort, problems)
+    names = model.coding.predictors.tolist() if model else _names_asked(settings, cohort, problems)
     columns = []
-    for place, (name, kind) in enumerate(kinds.items()):
+    for place, name in enumerate(names):
         try:
             if model:
                 columns.append(_read_as_trained(cohort, model, place, findings))
             else:
                 column = cohort.table.require(name, "`predictors` in [clinical]")
-                columns.append(read_column(cohort, column, kind, findings.warnings))
+                is_listed = plain_name(name) in map(plain_name, settings.categorical)
+                columns.append(
+                    read_column(cohort, column, findings.warnings, is_categorical=is_listed)
+                )
                 problems += _flaws(cohort, columns[-1], findings)
         except InputError as error:
             problems += error.problems
@@ -53,7 +56,7 @@ def read_predictors(
         [sample.name for sample, has in zip(cohort.samples, has_values, strict=True) if has],
         rows={name: own[has_values] for name, own in rows.items()},
         common={
-            "predictors": np.array(list(kinds)),
+            "predictors": np.array(names),
             "kinds": np.array([own.kind for own in columns]),
             "units": np.array([own.unit for own in columns]),
         },
@@ -63,20 +66,13 @@ def read_predictors(
     )
 
 
-def _kinds_of(model: ClinicalModel) -> dict[str, str | None]:
-    return dict(zip(model.coding.predictors.tolist(), model.coding.kinds.tolist(), strict=True))
-
-
-def _kinds_asked(
-    settings: ClinicalSettings, cohort: Cohort, problems: list[str]
-) -> dict[str, str | None]:
+def _names_asked(settings: ClinicalSettings, cohort: Cohort, problems: list[str]) -> list[str]:
     if not settings.predictors:
         raise InputError(
             "[clinical] needs `predictors`, a list of the sheet's columns: "
             f"{listing(map(repr, cohort.table.columns), most=30)}."
         )
     name_of = {plain_name(name): name for name in settings.predictors}
-    categorical = set(map(plain_name, settings.categorical))
     problems += [
         f"[clinical] {name!r} is under `categorical`, but not among the `predictors`."
         for name in settings.categorical
@@ -85,7 +81,7 @@ def _kinds_asked(
     for role, column in cohort.roles.items():
         if name := name_of.pop(plain_name(column), None):
             problems.append(f"[clinical] {name!r} is the {role} column, so it is no predictor.")
-    return {name: Scale.LEVELS if plain in categorical else None for plain, name in name_of.items()}
+    return list(name_of.values())
 
 
 def _read_as_trained(
@@ -96,7 +92,7 @@ def _read_as_trained(
     if not model.is_kept[place] and not cohort.table.find(name):
         return Column(name, kind, unit, [np.nan] * count, [""] * count, [""] * count)
     column = cohort.table.require(name, "the clinical model")
-    read = read_column(cohort, column, kind, findings.warnings, is_final=True)
+    read = read_column(cohort, column, findings.warnings, kind=kind)
     if unit and read.unit and unit.casefold() != read.unit.casefold():
         raise InputError(
             f"{cohort.table.path}: {column!r} is in {read.unit!r}, and the model's is in {unit!r}."

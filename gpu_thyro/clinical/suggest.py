@@ -28,7 +28,7 @@ def suggest(table: Table, columns: Sequence[str]) -> Suggestion | None:
         if ID_LIKE.fullmatch(plain_name(name)) or _BOOKKEEPING.search(plain_name(name)):
             continue
         try:
-            column = read_column(cohort, name, None, [])
+            column = read_column(cohort, name, [])
         except InputError:
             continue
         numbers = {number for number in column.numbers if not math.isnan(number)}

@@ -41,12 +41,17 @@ def cells_by_sample(cohort: Cohort, column: str) -> list[str]:
     return cells
 
 
+def scale_of(cohort: Cohort, column: str, cells: list[str]) -> Scale:
+    if column == cohort.bethesda_column or is_bethesda(column, cells):
+        return Scale.BETHESDA
+    return plain_scale(column, cells)
+
+
 def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
     """The names of the samples at each of a column's levels."""
     column = cohort.table.require(name, "`subgroups` in [validation]")
     cells = cells_by_sample(cohort, column)
-    bethesda = column == cohort.bethesda_column or is_bethesda(column, cells)
-    scale = Scale.BETHESDA if bethesda else plain_scale(column, cells)
+    scale = scale_of(cohort, column, cells)
     names = name_levels(cells, column, scale) | {"": _UNKNOWN_LEVEL}
     if len(names) - 1 > MOST_LEVELS:
         raise InputError(
