@@ -9,13 +9,11 @@ from gpu_thyro.custom.coding import Coding
 from gpu_thyro.custom.values import Values
 from gpu_thyro.learn.classifier import RiskModel
 from gpu_thyro.learn.dataset import Rows
+from gpu_thyro.modality.doubt import MOST_DOUBT
 from gpu_thyro.stats.drift import Features
 
-MOST_DOUBT = 1.0
-"""A nodule gets no call if its doubtful values could move its log-odds by more than this."""
-
 LEAST_WEIGHT_KNOWN = 0.5
-"""Nor does it if its known columns have a smaller share of the model's weight."""
+"""A nodule gets no call if its known columns have a smaller share of the model's weight."""
 
 _MOST_FEATURES = 30
 

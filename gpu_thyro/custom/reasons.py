@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from gpu_thyro.custom.model import MOST_DOUBT, CustomModel, Scored
+from gpu_thyro.custom.model import CustomModel, Scored
 from gpu_thyro.custom.values import Values
 from gpu_thyro.errors import counted, listing
+from gpu_thyro.modality.doubt import MOST_DOUBT
 
 _MOST_NAMED = 3
 _FEW_COLUMNS = 20
