@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from gpu_thyro.errors import counted
 from gpu_thyro.fusion import FUSION, comparisons
@@ -34,6 +32,10 @@ from gpu_thyro.stats.diagnostics import AT_CHANCE, is_better_than_chance
 from gpu_thyro.study.cytology_categories import INDETERMINATE, grey_zone_in_words
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import RiskBands
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _FEWEST_IN_COMMON = 30
 _METHOD = (
@@ -223,11 +225,11 @@ def _differences(table: pd.DataFrame) -> list[str]:
     return list(map(interval, table.rename(columns={"difference": "estimate"}).to_dict("records")))
 
 
-def _forests(areas: pd.DataFrame, added: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
+def _forests(areas: pd.DataFrame, added: pd.DataFrame, titles: Mapping[str, str]) -> "Figure":
     figure, rows = new_figure(9, 0.9 + 0.36 * len(areas)), np.arange(len(areas))
     panes = figure.subplots(1, 2 if len(added) else 1, sharey=True, squeeze=False)[0]
 
-    def draw(axes: Axes, table: pd.DataFrame, middle: str, nothing: float) -> None:
+    def draw(axes: "Axes", table: pd.DataFrame, middle: str, nothing: float) -> None:
         axes.axvline(nothing, color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
         axes.hlines(rows, table["lower"], table["upper"], color="black", linewidth=1)
         axes.plot(table[middle], rows, "s", color="black", markersize=5)
@@ -243,11 +245,19 @@ def _forests(areas: pd.DataFrame, added: pd.DataFrame, titles: Mapping[str, str]
 
 
 def _evidence(fused: Fused) -> Evidence:
-    factors = np.exp(fused.contributions.drop(columns="baseline"))
-    lines = {}
-    for sample, row in factors.to_dict("index").items():
-        if parts := [
-            f"{float(f'{by:.2g}'):,g} ({fused.titles[name]})" for name, by in row.items() if by > 0
-        ]:
-            lines[sample] = "Odds multiplied by " + ", ".join(parts)
-    return Evidence(lines)
+    terms = [
+        [
+            f"{_in_full(f'{factor:.2g}')} ({fused.titles[name]})" if factor > 0 else ""
+            for factor in np.exp(fused.contributions[name]).tolist()
+        ]
+        for name in fused.names
+    ]
+    lines = (", ".join(filter(None, parts)) for parts in zip(*terms, strict=True))
+    by_sample = zip(fused.contributions.index.tolist(), lines, strict=True)
+    return Evidence({sample: f"Odds multiplied by {line}" for sample, line in by_sample if line})
+
+
+@cache
+def _in_full(number: str) -> str:
+    """Write a number such as `1.2e+03` as `1,200`."""
+    return f"{float(number):,g}"

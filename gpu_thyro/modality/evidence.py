@@ -1,10 +1,14 @@
 """What one test shows on one nodule's own page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from gpu_thyro.stats.drift import Features
+
+Model = TypeVar("Model")
 
 
 class Finding(NamedTuple):
@@ -45,3 +49,14 @@ class NoduleEvidence:
 
 def findings_of(features: Features) -> list[Finding]:
     return [Finding(name, value) for name, value in features.items()]
+
+
+def rows_by_model(
+    samples: Sequence[str], models_of: Mapping[str, Sequence[Model]]
+) -> Iterator[tuple[Model, np.ndarray]]:
+    """Yield each model with the places of the samples that it was the first to score."""
+    groups = dict[int, tuple[Model, list[int]]]()
+    for row, sample in enumerate(samples):
+        if models := models_of[sample]:
+            groups.setdefault(id(models[0]), (models[0], []))[1].append(row)
+    return ((model, np.array(rows)) for model, rows in groups.values())

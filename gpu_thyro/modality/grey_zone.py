@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from gpu_thyro.modality.panels import (
     NEGATIVE_COLOUR,
@@ -35,12 +32,17 @@ from gpu_thyro.study.cytology_categories import (
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.settings import RiskBands
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 GROUP_COLOURS = {"low": "#009E73", "indeterminate": "#E6B800", "high": "#882255"}
 LOW, GREY, HIGH = GROUP_COLOURS
 
 _GROUP_OF_VERDICT = {"benign": LOW, "indeterminate": GREY, "suspicious": HIGH, "malignant": HIGH}
 _GROUP_OF = {name: _GROUP_OF_VERDICT.get(kind.verdict, "") for name, kind in CATEGORIES.items()}
 _UNLABELLED, _UNLABELLED_COLOUR = 2, "#999999"
+_STRATA = ["cytology", "group", "outcome"]
 _BAR_WIDTH, _GAPS = 0.04, 0.22
 
 
@@ -143,7 +145,7 @@ def grey_zone_outputs(
             file = "alluvial" if name == judged[0] else f"alluvial_{name}"
             title = f"The grey zone: {SET_TITLES[name].lower()}"
             caption = _caption(flows, is_claimed=is_fit_for_the_grey_zone(metrics, name))
-            draw = partial(_alluvial, flows.reset_index(drop=True), classes)
+            draw = partial(_alluvial, flows[_STRATA].reset_index(drop=True), classes)
             yield Chart(file, title, caption, draw, formats=("pdf", "svg"))
 
 
@@ -161,7 +163,9 @@ def _caption(flows: pd.DataFrame, *, is_claimed: bool) -> str:
     )
 
 
-def _alluvial(flows: pd.DataFrame, classes: Classes) -> Figure:
+def _alluvial(flows: pd.DataFrame, classes: Classes) -> "Figure":
+    from matplotlib.patches import Patch
+
     # The gap between two bars must hold a label, however many categories there are.
     figure = new_figure(7.5, max(4.8, 0.7 * flows["cytology"].nunique()))
     axes = figure.subplots()
@@ -169,8 +173,7 @@ def _alluvial(flows: pd.DataFrame, classes: Classes) -> Figure:
         cytology=pd.Categorical(flows["cytology"], list(CATEGORIES)),
         group=pd.Categorical(flows["group"], list(GROUP_COLOURS)),
     )
-    keys = ["cytology", "group", "outcome"]
-    ribbons = ordered.groupby(keys, observed=True).size().rename("size").reset_index()
+    ribbons = ordered.groupby(_STRATA, observed=True).size().rename("size").reset_index()
     scales = ", ".join(scales_of(flows["cytology"]))
     title = f"Cytology ({scales})" if scales else "Cytology"
     starts = _column(axes, ribbons, "cytology", title, side=0)
@@ -192,7 +195,7 @@ def _alluvial(flows: pd.DataFrame, classes: Classes) -> Figure:
     return figure
 
 
-def _column(axes: Axes, ribbons: pd.DataFrame, key: str, title: str, side: int) -> pd.Series:
+def _column(axes: "Axes", ribbons: pd.DataFrame, key: str, title: str, side: int) -> pd.Series:
     """Draw one side's bars, and say where each ribbon's upper edge meets them."""
     total, ordered = ribbons["size"].sum(), ribbons.sort_values(key, kind="stable")
     bars = ordered.groupby(key, observed=True)

@@ -1,10 +1,12 @@
 """HTML templates, in which users' text is always escaped."""
 
 import base64
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
+@cache
 def templates_of(module: str) -> Environment:
     """The templates that lie in the same folder as the module."""
     templates = Environment(

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -11,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.study.cohort import Cohort
-from gpu_thyro.study.columns import cells_by_sample, scale_of
+from gpu_thyro.study.columns import cells_by_sample, mapped, scale_of
 from gpu_thyro.study.levels import CYTOLOGY_SCALES, level_key, yes_or_no
 from gpu_thyro.study.numbers import decimal_marks, to_number
-from gpu_thyro.study.table import plain_name
+from gpu_thyro.study.table import Row, Table, plain_name
 
 NUMBER = "number"
 
@@ -57,22 +59,37 @@ def read_column(
     is_categorical: bool = False,
 ) -> Column:
     """Read one predictor. A locked model passes its `kind`; otherwise the cells decide it."""
-    cohort.table.require_sound([column], [row for sample in cohort.samples for row in sample.rows])
-    cells = cells_by_sample(cohort, column)
-    quantities = {cell: _quantity(cell) for cell in cells if cell}
+    cohort.table.require_sound([column], cohort.rows)
+    cells, rows = cells_by_sample(cohort, column), (sample.rows[0] for sample in cohort.samples)
+    return read_cells(cohort, column, cells, rows, warnings, kind=kind, is_categorical=is_categorical)
+
+
+def read_cells(
+    cohort: Cohort,
+    column: str,
+    cells: list[str],
+    rows: Iterable[Row],
+    warnings: list[str],
+    *,
+    kind: str | None,
+    is_categorical: bool = False,
+) -> Column:
+    """Read some cells of a column, which are empty where unknown. `rows` says where each stands."""
+    may_be_numbers = kind == NUMBER or (kind is None and not is_categorical)
+    quantities = {cell: _quantity(cell) for cell in dict.fromkeys(cells) if cell and may_be_numbers}
     if kind is None:
         scale = scale_of(cohort, column, cells)
         is_cytology = re.fullmatch("(fna_?)?cytology|fnac?", plain_name(column))
         must_be_levels = is_categorical or is_cytology or scale in CYTOLOGY_SCALES
         kind = scale if must_be_levels or not _holds_measurements(quantities) else NUMBER
     if kind != NUMBER:
-        keys = [level_key(cell, column, kind) for cell in cells]
+        keys = mapped(partial(level_key, column=column, scale=kind), cells)
         return Column(
             column, kind, unit="", numbers=[math.nan] * len(cells), keys=keys, cells=cells
         )
 
     def refuse(cell: str, reason: str) -> InputError:
-        where = cohort.table.where(cohort.samples[cells.index(cell)].rows[0], column)
+        where = cohort.table.where(list(rows)[cells.index(cell)], column)
         return InputError(f"{where}: {cell!r} {reason}")
 
     read = {cell: quantity for cell, quantity in quantities.items() if quantity}
@@ -86,7 +103,7 @@ def read_column(
     if len(units) > 1:
         first, second, *_ = units.values()
         raise refuse(second, f"is not in the unit of {first!r}. Use one unit for the column.")
-    mark = _decimal_mark(cohort, column, [quantity.digits for quantity in read.values()])
+    mark = _decimal_mark(cohort.table, column, [quantity.digits for quantity in read.values()])
     values = {cell: to_number(quantity.digits, mark) for cell, quantity in read.items()}
     if huge := [cell for cell, value in values.items() if abs(value or 0) > LARGEST]:
         raise refuse(huge[0], f"is beyond the limit of {LARGEST:g}.")
@@ -116,8 +133,8 @@ def _are_alike(one: float, other: float) -> bool:
 def _quantity(cell: str) -> _Quantity | None:
     if not (match := _QUANTITY.fullmatch(cell)):
         return None
-    bound, digits, unit = (part.strip() for part in match.groups(""))
-    is_number = any(to_number(digits, mark) is not None for mark in ".,")
+    bound, digits, unit = map(str.strip, match.groups(""))
+    is_number = to_number(digits, ".") is not None or to_number(digits, ",") is not None
     return _Quantity(bound, digits, unit) if is_number else None
 
 
@@ -132,23 +149,23 @@ def _holds_measurements(quantities: dict[str, _Quantity | None]) -> bool:
     return any(yes_or_no(cell) is None for cell in quantities)
 
 
-def _decimal_mark(cohort: Cohort, column: str, texts: list[str]) -> str:
+def _decimal_mark(table: Table, column: str, texts: list[str]) -> str:
     """Return a column's decimal mark. If all its numbers are like 1,234, the sheet decides."""
     marks = decimal_marks(texts)
     if len(marks) > 1:
         raise InputError(
-            f"{cohort.table.path}: {column!r} has both points and commas as decimal marks. Use one."
+            f"{table.path}: {column!r} has both points and commas as decimal marks. Use one."
         )
+    if marks:
+        return min(marks)
     doubtful = [text for text in texts if to_number(text, ".") != to_number(text, ",")]
     commas = [text for text in doubtful if "," in text]
     # A DataFrame's 1.234 is a number, whatever commas its columns of text have.
-    if not marks and (doubtful if cohort.table.is_file else commas):
-        marks = decimal_marks({cell for row in cohort.table.rows for cell in row.cells.values()})
-    if len(marks) == 1:
-        return marks.pop()
+    if (doubtful if table.is_file else commas) and len(table.decimal_marks) == 1:
+        return min(table.decimal_marks)
     if commas:
         raise InputError(
-            f"{cohort.table.path}: in {column!r}, the comma of {commas[0]!r} could mark decimals "
-            "or thousands. Write the column with a decimal point, and no grouping."
+            f"{table.path}: in {column!r}, the comma of {commas[0]!r} could mark decimals or "
+            "thousands. Write the column with a decimal point, and no grouping."
         )
     return "."

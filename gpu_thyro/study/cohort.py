@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.study import patients, splits
@@ -33,6 +34,11 @@ class Cohort:
     bethesda_column: str | None
     """The column of cytology categories, on Bethesda's scale or another."""
     warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The rows of the table that are in use, sample by sample."""
+        return [row for sample in self.samples for row in sample.rows]
 
 
 def read_cohort(
@@ -112,10 +118,10 @@ def _bethesda_column(table: Table, settings: CohortSettings, problems: list[str]
 
 def _named_rows(table: Table, column: str | None) -> tuple[list[NamedRow], list[Exclusion]]:
     """Return the rows with their samples' names, and the summaries at the foot of the sheet."""
-    rows, summaries = [], []
+    rows, summaries, foot = [], [], len(table.rows) - _SUMMARY_ROWS
     for position, row in enumerate(table.rows, start=1):
-        first = next(filter(None, row.cells.values()), "")
-        if _SUMMARY.fullmatch(first) and position > len(table.rows) - _SUMMARY_ROWS:
+        first = next(filter(None, row.cells.values()), "") if position > foot else ""
+        if first and _SUMMARY.fullmatch(first):
             summaries.append(dropped_row(first, row, "it is a summary"))
         else:
             rows.append((row.cells[column] if column else str(position), row))
@@ -157,9 +163,10 @@ def _gather(
             problems.append(f"{table.path}, row {row.number}: {roles['sample']!r} is blank.")
 
     def agreed(name: str, role: str) -> str:
-        cells = [row.cells[roles[role]] for row in rows_of[name]] if role in roles else []
-        given = [cell for cell in cells if not is_missing(cell)]
-        meanings = {_meaning(role, value): value for value in given}
+        if not (column := roles.get(role)):
+            return ""
+        given = [cell for row in rows_of[name] if not is_missing(cell := row.cells[column])]
+        meanings = {_meaning(role, value): value for value in given} if len(given) > 1 else {}
         if len(meanings) > 1:
             problems.append(
                 f"{table.path}, rows {listing(row.number for row in rows_of[name])}: sample "
@@ -167,9 +174,8 @@ def _gather(
             )
         return given[0] if given else ""
 
-    samples = []
+    samples, sample_is_patient = [], roles.get("patient") in (None, roles.get("sample"))
     for name, own_rows in rows_of.items():
-        sample_is_patient = roles.get("patient") in (None, roles.get("sample"))
         patient = name if sample_is_patient else agreed(name, "patient")
         label = agreed(name, "label")
         if training and label and not patient:

@@ -1,7 +1,12 @@
 """One column of the sheet, as a value for each sample."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
 from gpu_thyro.errors import InputError, counted, listing
-from gpu_thyro.study.cohort import Cohort, Sample, cytology_columns
+from gpu_thyro.study.cohort import Cohort, cytology_columns
 from gpu_thyro.study.cytology_categories import numbers_in_doubt, scale_in_heading
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.levels import (
@@ -11,12 +16,14 @@ from gpu_thyro.study.levels import (
     cytology_category,
     cytology_scale,
     holds_cytology,
-    is_unknown,
     level_key,
     name_levels,
     plain_scale,
     yes_or_no,
 )
+from gpu_thyro.study.table import Table
+
+T = TypeVar("T")
 
 MOST_LEVELS = 30
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
@@ -25,20 +32,31 @@ BLANK_CELLS = {*UNKNOWN_WORDS, *_DASHES}
 _UNKNOWN_LEVEL = "(unknown)"
 
 
+def mapped(function: Callable[[str], T], cells: Sequence[str]) -> list[T]:
+    """Return the function's result for each cell, calling it once for each different one."""
+    results = {cell: function(cell) for cell in set(cells)}
+    return list(map(results.__getitem__, cells))
+
+
+def without_blanks(table: Table, column: str, cells: list[str]) -> list[str]:
+    """Return some of a column's cells, with "" for each that says that the value is unknown."""
+    blanks = {cell for cell in set(cells) if cell and cell.casefold() in BLANK_CELLS}
+    # A dash means no beside a plus, and otherwise that nothing was entered.
+    if not blanks.isdisjoint(_DASHES) and any(row.cells[column] == "+" for row in table.rows):
+        blanks.difference_update(_DASHES)
+    return ["" if cell in blanks else cell for cell in cells] if blanks else cells
+
+
 def cells_by_sample(cohort: Cohort, column: str) -> list[str]:
     """Return each sample's cell in a column, or "" if unknown. A sample's rows must agree."""
     if cohort.table.columns.count(column) > 1:
         raise InputError(f"{cohort.table.path}: several columns are named {column!r}. Rename one.")
-    cells, problems = [], []
-    # A dash means no beside a plus, and otherwise that nothing was entered.
-    has_plus = any(row.cells[column] == "+" for row in cohort.table.rows)
-    dashes = () if has_plus else _DASHES
+    by_row = without_blanks(cohort.table, column, [row.cells[column] for row in cohort.rows])
+    if len(by_row) == len(cohort.samples):
+        return by_row
+    cells, problems, rest = [], [], iter(by_row)
     for sample in cohort.samples:
-        given = {
-            plain_label(cell): cell
-            for row in sample.rows
-            if not is_unknown(cell := row.cells[column]) and cell not in dashes
-        }
+        given = {plain_label(cell): cell for cell in islice(rest, len(sample.rows)) if cell}
         cells.append(next(iter(given.values()), ""))
         if len(given) > 1:
             problems.append(
@@ -69,8 +87,9 @@ def subgroups_of(cohort: Cohort, name: str) -> dict[str, list[str]]:
             f"of subgroups may have {MOST_LEVELS}. Add a column that puts them into bands."
         )
     members: dict[str, list[str]] = {level: [] for level in names.values()}
-    for sample, cell in zip(cohort.samples, cells, strict=True):
-        members[names[level_key(cell, column, scale)]].append(sample.name)
+    keys = mapped(partial(level_key, column=column, scale=scale), cells)
+    for sample, key in zip(cohort.samples, keys, strict=True):
+        members[names[key]].append(sample.name)
     return members
 
 
@@ -79,18 +98,23 @@ def cytology_by_sample(cohort: Cohort, *fallbacks: str) -> dict[str, str]:
     if not (column := cohort.bethesda_column or next(iter(fallbacks), None)):
         return {}
     scale = cytology_scale(column, cohort.table.known(column))
-    found = {
-        sample.name: {cytology_category(cell, scale) for cell in _given(sample, column)} - {None}
-        for sample in cohort.samples
-    }
-    return {
-        name: str(categories.pop()) for name, categories in found.items() if len(categories) == 1
-    }
+    return _categories_by_sample(cohort, column, scale)[0]
 
 
-def _given(sample: Sample, column: str) -> list[str]:
-    cells = (row.cells[column] for row in sample.rows)
-    return [cell for cell in cells if not is_unknown(cell) and cell not in _DASHES]
+def _categories_by_sample(
+    cohort: Cohort, column: str, scale: Scale
+) -> tuple[dict[str, str], list[str]]:
+    """Return each sample's one category, and the names of the samples whose rows differ in it."""
+    names = (sample.name for sample in cohort.samples for _ in sample.rows)
+    cells = [row.cells[column] for row in cohort.rows]
+    categories = mapped(partial(cytology_category, scale=scale), cells)
+    found, mixed = dict[str, str](), dict[str, None]()
+    for name, category in zip(names, categories, strict=True):
+        if category and found.setdefault(name, category) != category:
+            mixed[name] = None
+    for name in mixed:
+        del found[name]
+    return found, list(mixed)
 
 
 def review_cytology(cohort: Cohort, *, is_named: bool) -> list[str]:
@@ -100,7 +124,7 @@ def review_cytology(cohort: Cohort, *, is_named: bool) -> list[str]:
     """
     if not (column := cohort.bethesda_column):
         return _unused_cytology_columns(cohort)
-    cells = [cell for sample in cohort.samples for cell in _given(sample, column)]
+    cells = [cell for row in cohort.rows if (cell := row.cells[column]).casefold() not in BLANK_CELLS]
     scale, warnings = cytology_scale(column, cells), []
     if doubtful := numbers_in_doubt(column, cells):
         doubt = (
@@ -122,11 +146,7 @@ def review_cytology(cohort: Cohort, *, is_named: bool) -> list[str]:
                 "remove `bethesda` from [cohort]."
             )
         warnings.append(f"{found} Their nodules are left out of the grey zone.")
-    if mixed := [
-        sample.name
-        for sample in cohort.samples
-        if len({cytology_category(cell, scale) for cell in _given(sample, column)} - {None}) > 1
-    ]:
+    if mixed := _categories_by_sample(cohort, column, scale)[1]:
         warnings.append(
             f"{cohort.table.path}: the rows of {listing(map(repr, mixed))} differ in {column!r}, "
             "so those nodules are left out of the grey zone."

@@ -34,9 +34,11 @@ def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _texts(column: pd.Series) -> list[str]:
+    is_native = column.dtype == np.float64 or isinstance(column.dtype, pd.StringDtype)
+    values = column.to_numpy().tolist() if is_native else map(_plain, column.array)
     return [
-        "" if is_blank else cell_text(_plain(value))
-        for value, is_blank in zip(column.array, column.isna().tolist(), strict=True)
+        "" if is_blank else cell_text(value)
+        for value, is_blank in zip(values, pd.isna(column.array).tolist(), strict=True)
     ]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from gpu_thyro.study.columns import mapped
 from gpu_thyro.study.labels import class_key
 from gpu_thyro.study.levels import holds_cytology, is_unknown
 from gpu_thyro.study.numbers import small_number
@@ -57,7 +58,7 @@ def reason_in_data(column: str, cells: Sequence[str], outcomes: Sequence[int]) -
     is_case = np.array(outcomes, bool)
     if is_case.all() or not is_case.any():
         return None
-    keys = np.array([_key(cell) for cell in cells], object)
+    keys = np.array(mapped(_key, cells), object)
     is_filled = keys != ""
     for is_in_class, name in ((is_case, "with"), (~is_case, "without")):
         strays = int((is_filled & ~is_in_class).sum())
@@ -85,10 +86,10 @@ def _key(cell: str) -> str:
 
 
 def _pure_levels(keys: np.ndarray, is_case: np.ndarray) -> str | None:
-    totals, cases = Counter(keys), Counter(keys[is_case])
-    says_case = np.array([2 * cases[key] > totals[key] for key in keys])
+    levels, names = pd.factorize(keys)
+    says_case = (2 * np.bincount(levels, is_case) > np.bincount(levels))[levels]
     errors = (~says_case[is_case]).mean() + says_case[~is_case].mean()
-    if len(totals) * _ROWS_PER_LEVEL > len(keys) or errors > _MOST_ERRORS:
+    if len(names) * _ROWS_PER_LEVEL > len(keys) or errors > _MOST_ERRORS:
         return None
     if _chance(says_case, is_case) >= _UNLIKELY:
         return None
@@ -113,7 +114,7 @@ def _marks_only_cases(keys: np.ndarray, is_case: np.ndarray) -> str | None:
 
 
 def _separating_numbers(keys: np.ndarray, is_case: np.ndarray) -> str | None:
-    numbers = pd.Series([small_number(key) for key in keys], dtype=float)
+    numbers = pd.Series(mapped(small_number, keys.tolist()), dtype=float)
     cases, others = int(is_case.sum()), int((~is_case).sum())
     if numbers.isna().any() or not cases or not others:
         return None

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import cache
 
 import pandas as pd
 
@@ -50,7 +51,7 @@ def stated_tirads(cohort: Cohort) -> pd.Series:
                 sample.name: next(filter(None, (row.cells[column] for row in sample.rows)), "")
                 for sample in cohort.samples
             }
-            grades = pd.Series(cells).map(tirads_grade).dropna()
+            grades = pd.Series(cells).map(cache(tirads_grade)).dropna()
             if 2 * len(grades) > sum(map(bool, cells.values())):
                 return grades
     return pd.Series(dtype=float)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpu_thyro.errors import InputError
 from gpu_thyro.study.limits import MAX_COLUMNS, check_size
-from gpu_thyro.study.text import as_seen, decode, read_bytes
+from gpu_thyro.study.text import cell_cleaner, decode, read_bytes
 from gpu_thyro.study.workbook import Workbook, is_workbook
 from gpu_thyro.study.workbook.worksheet import Line
 
@@ -44,15 +44,16 @@ def cells_under(path: Path, columns: list[str], line: Line) -> list[str]:
 
 
 def _text_readings(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
+    whole = decode(path, _within_limits(path, read_bytes(path)))
     # io.StringIO would take four bytes a character, for each separator.
-    content = decode(path, _within_limits(path, read_bytes(path))).encode() + f"\n{_END}".encode()
+    content, clean = whole.encode() + f"\n{_END}".encode(), cell_cleaner(whole)
 
     def lines(separator: str) -> Iterator[Line]:
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
         rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
         try:
             for number, row in enumerate(rows, start=1):
-                cells = list(map(as_seen, row))
+                cells = list(map(clean, row))
                 may_be_markdown = len(cells) == 1 or separator == "|"
                 is_markdown = may_be_markdown and _MARKDOWN.fullmatch("|".join(cells))
                 if any(cells) and cells != [_END] and not is_markdown:

@@ -1,5 +1,6 @@
 """Finding a table's header, which may stand under titles and notes."""
 
+import operator
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from pathlib import Path
 
 from gpu_thyro.errors import InputError
 from gpu_thyro.study.grid import Line, readings_of
+from gpu_thyro.study.limits import MAX_COLUMNS
 from gpu_thyro.study.text import as_seen
 
 _HEADER_SEARCH_ROWS = 50
+_SPACING = re.compile(r"[\s_-]+")
 
 Score = Callable[[list[str]], int]
 """How much a line's cells look like the header that is sought."""
@@ -30,16 +33,21 @@ class Headed:
         return self.score, sum(map(bool, self.header))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_COLUMNS)
 def plain_name(name: str) -> str:
     """Return a column's name without the letter case and spacing that people vary."""
-    return re.sub(r"[\s_-]+", "_", as_seen(name).casefold())
+    return _SPACING.sub("_", as_seen(name).casefold())
 
 
 def header_score(expected: Collection[str]) -> Score:
     """Return a score that counts the `expected` columns that a line names."""
     names = {plain_name(name) for name in expected}
-    return lambda cells: len(names & set(map(plain_name, cells)))
+
+    def score(cells: list[str]) -> int:
+        # Most cells of a wide table's lines are numbers, which the cache of names must not hold.
+        return len(names.intersection(map(plain_name.__wrapped__, cells)))
+
+    return score
 
 
 def under_header(lines: Iterable[Line], score: Score) -> Headed | None:
@@ -58,9 +66,8 @@ def under_header(lines: Iterable[Line], score: Score) -> Headed | None:
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
     """Say whether a line is the header again, as above a second batch, in any letter case."""
-    pairs = zip(cells, header, strict=False)
     return len(cells) == len(header) and all(
-        one.casefold() == other.casefold() for one, other in pairs
+        map(operator.eq, map(str.casefold, cells), map(str.casefold, header))
     )
 
 

@@ -13,17 +13,20 @@ from gpu_thyro.study.diagnoses import verdict_of
 
 NO_CALL = "no-call"
 _MOST_NAMED = 30
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _POSITIVE_OF = {frozenset({"benign", "malignant"}): "malignant", frozenset({"0", "1"}): "1"}
 
 
 def plain_label(label: str) -> str:
     """Return a label without letter case, or the `.0` that a data frame adds to whole numbers."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
+    text = " ".join(label.casefold().split())
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def class_key(label: str) -> str:
     """Return what all spellings of a diagnosis share. A closing stop or comma is no part of it."""
-    return plain_label(re.sub(r"(?<=\w) ?[.,;]$", "", label.strip()))
+    text = label.strip()
+    return plain_label(re.sub(r"(?<=\w) ?[.,;]$", "", text) if text[-1:] in ".,;" else text)
 
 
 def spellings_of(labels: Iterable[str]) -> dict[str, str]:

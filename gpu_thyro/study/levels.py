@@ -72,7 +72,9 @@ def cytology_scale(column: str, cells: list[str]) -> Scale:
 
 def holds_cytology(column: str, cells: list[str]) -> bool:
     """Say whether a column holds cytology categories, by its name or by unmistakable cells."""
-    counts = Counter(cell for cell in cells if not is_unknown(cell) and cell != "-")
+    counts = Counter(cells)
+    for blank in [cell for cell in counts if is_unknown(cell) or cell == "-"]:
+        del counts[blank]
     is_named = cytology.is_cytology_heading(column)
     if not is_named and len(counts) > _MOST_SPELLINGS:
         return False

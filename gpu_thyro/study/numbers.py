@@ -9,17 +9,18 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f]\d{3})+(\.\d*)?", re.ASCII),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '\xa0\u202f]\d{3})+(,\d*)?", re.ASCII),
 }
+_GROUPING = {mark: re.compile(rf"[^\d+{mark}-]") for mark in ".,"}
 
 
 def to_number(text: str, decimal_mark: str) -> float | None:
     """Parse `text` with the given decimal mark. Return None if it is not a finite number."""
     text = text.replace("\N{MINUS SIGN}", "-")
     if _GROUPED[decimal_mark].fullmatch(text):
-        text = re.sub(rf"[^\d+{decimal_mark}-]", "", text)
+        text = _GROUPING[decimal_mark].sub("", text)
     elif decimal_mark == "," and "." in text:
         return None
     text = text.replace(decimal_mark, ".")
-    return float(text) if _PLAIN.fullmatch(text) and math.isfinite(float(text)) else None
+    return number if _PLAIN.fullmatch(text) and math.isfinite(number := float(text)) else None
 
 
 def small_number(text: str) -> float | None:

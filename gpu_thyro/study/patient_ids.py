@@ -6,14 +6,13 @@ A record number names one person. A serial number such as 17 or P017 is given ou
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from scipy.special import pdtrc
-
 from gpu_thyro.study.labels import plain_label
 
 IsKnown = Callable[[str], bool]
 """Whether the other cohort has an `id_key`. It is known only by its hashes."""
 
 _RECORD_NUMBER = re.compile(r"mrn|(?<!\d)(?!19|20)\d{6}")
+_PART_OF_ID = re.compile(r"[1-9][0-9]*|0(?![0-9])|[^\W0-9_]+")
 _NEIGHBOURS, _RUN, _TIMES_CHANCE = 10, 5, 4
 _LONGEST_INITIALS, _LONGEST_ID = 3, 64
 FEW = 10
@@ -22,18 +21,16 @@ FEW = 10
 
 def id_key(name: str) -> str:
     """Return an ID without its letter case, punctuation, or the zeros that a spreadsheet drops."""
-    parts = re.findall(r"[0-9]+|[^\W0-9_]+", plain_label(name))
-    return " ".join(part.lstrip("0") or "0" for part in parts) or name
+    return " ".join(_PART_OF_ID.findall(plain_label(name))) or name
 
 
 def _runs_beside(key: str, length: int) -> Iterator[list[str]]:
     """Yield the IDs that follow an ID, and those that precede it, for each of its numbers."""
-    for number in re.finditer("[0-9]+", key) if len(key) <= _LONGEST_ID else ():
-        for sign in (1, -1):
-            yield [
-                f"{key[: number.start()]}{int(number[0]) + sign * step}{key[number.end() :]}"
-                for step in range(1, length + 1)
-            ]
+    # The last number is the likeliest to be the serial one.
+    for number in reversed([*re.finditer("[0-9]+", key)]) if len(key) <= _LONGEST_ID else ():
+        before, value, after = key[: number.start()], int(number[0]), key[number.end() :]
+        for run in (range(value + 1, value + length + 1), range(value - length, value)):
+            yield [f"{before}{other}{after}" for other in run]
 
 
 def chance_of_sharing(key: str, is_known: IsKnown) -> float:
@@ -42,8 +39,11 @@ def chance_of_sharing(key: str, is_known: IsKnown) -> float:
         return 0.0
     if len(key) <= _LONGEST_INITIALS and not re.search("[0-9]", key):
         return 1.0
-    shares = (sum(map(is_known, run)) / _NEIGHBOURS for run in _runs_beside(key, _NEIGHBOURS))
-    return max(shares, default=0.0)
+    most = 0
+    for run in _runs_beside(key, _NEIGHBOURS):
+        if (most := max(most, sum(map(is_known, run)))) == _NEIGHBOURS:
+            break
+    return most / _NEIGHBOURS
 
 
 def is_record_number(name: str) -> bool:
@@ -53,6 +53,8 @@ def is_record_number(name: str) -> bool:
 
 def share_too_many(keys: Collection[str], is_known: IsKnown, unlikely: float) -> bool:
     """Say whether more IDs are shared than strangers would share: several times, or clearly, so."""
+    from scipy.special import pdtrc
+
     expected = sum(chance_of_sharing(key, is_known) for key in keys)
     shared = sum(map(is_known, keys))
     return shared > _TIMES_CHANCE * expected or pdtrc(shared - 1, expected) < unlikely

@@ -36,7 +36,7 @@ def patients_in_both_splits(table: Table, samples: list[Sample]) -> list[str]:
         f"{table.path}, rows {_row_numbers(nodules)}: patient {patient!r} is in both the train and "
         "the validation split. Keep all of a patient's samples in one."
         for patient, nodules in _grouped((sample.patient, sample) for sample in samples).items()
-        if {sample.split for sample in nodules} >= {"train", "validation"}
+        if len(nodules) > 1 and {sample.split for sample in nodules} >= {"train", "validation"}
     ]
 
 
@@ -47,7 +47,7 @@ def patients_spelled_twice(table: Table, samples: list[Sample]) -> list[str]:
         f"{table.path}, rows {_row_numbers(nodules)}: the patients {listing(map(repr, spellings))} "
         "differ only in letter case or spaces. Spell one patient one way, or rename one of two."
         for nodules in alike.values()
-        if len(spellings := sorted({sample.patient for sample in nodules})) > 1
+        if nodules[1:] and len(spellings := sorted({sample.patient for sample in nodules})) > 1
     ]
 
 

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from gpu_thyro.errors import Absence, InputError, listing, suggestion
@@ -13,8 +14,9 @@ from gpu_thyro.study.grid import Line, cells_under, is_workbook
 from gpu_thyro.study.headers import header_score, text_under_header
 from gpu_thyro.study.headers import plain_name as plain_name
 from gpu_thyro.study.limits import check_size
+from gpu_thyro.study.numbers import decimal_marks
 from gpu_thyro.study.units_row import without_units_row
-from gpu_thyro.study.workbook.cells import UNCALCULATED, is_broken
+from gpu_thyro.study.workbook.cells import UNCALCULATED, is_broken, may_hold_broken
 from gpu_thyro.study.worksheets import Tab, choose_worksheets
 
 MISSING_WORDS = {"", "na", "n/a", "#n/a", "nan", "null"}
@@ -62,10 +64,17 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """Return the column of this name, ignoring letter case and spacing, or None."""
-        found = [column for column in self.columns if plain_name(column) == plain_name(name)]
+        found = self._columns_by_plain_name.get(plain_name(name), [])
         if len(found) > 1:
             raise InputError(f"{self.path}: {len(found)} columns are named {name!r}. Rename one.")
         return found[0] if found else None
+
+    @cached_property
+    def _columns_by_plain_name(self) -> dict[str, list[str]]:
+        columns = defaultdict(list)
+        for column in self.columns:
+            columns[plain_name(column)].append(column)
+        return dict(columns)
 
     def require(self, name: str, asked_by: str) -> str:
         column = self.find(name)
@@ -92,6 +101,8 @@ class Table:
 
         Only the `rows` that are in use are judged, which by default are all.
         """
+        if not self.lacking and not self._may_hold_broken_cells:
+            return
         wanted, problems = set(map(plain_name, names)), []
         for column in (column for column in self.columns if plain_name(column) in wanted):
             if column in self.lacking:
@@ -105,6 +116,10 @@ class Table:
                 problems.append(self._broken_cells(column, broken))
         if problems:
             raise InputError(*problems)
+
+    @cached_property
+    def _may_hold_broken_cells(self) -> bool:
+        return any(may_hold_broken(row.cells.values()) for row in self.rows)
 
     def _broken_cells(self, column: str, rows: list[Row]) -> str:
         numbers = f"{'rows' if rows[1:] else 'row'} {listing(row.number for row in rows)}"
@@ -132,7 +147,21 @@ class Table:
         raise InputError(f"there is no file {cell!r} (looked for {path}).{hint}")
 
     def known(self, column: str) -> list[str]:
-        return [row.cells[column] for row in self.rows if not is_missing(row.cells[column])]
+        """Return a column's cells, without the missing ones."""
+        cells = [row.cells[column] for row in self.rows]
+        missing = set(filter(is_missing, set(cells)))
+        return [cell for cell in cells if cell not in missing] if missing else cells
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The marks that some cell of the table proves to be decimal."""
+
+        def is_proven(mark: str) -> bool:
+            rows = (row.cells.values() for row in self.rows)
+            cells = (cell for row in rows if mark in "".join(row) for cell in row if mark in cell)
+            return any(decimal_marks([cell]) == {mark} for cell in cells)
+
+        return set(filter(is_proven, ".,"))
 
 
 def path_from(folder: Path, text: str) -> Path:

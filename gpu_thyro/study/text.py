@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 import charset_normalizer
@@ -34,6 +35,12 @@ def decode(path: Path, content: bytes) -> str:
     if match is None or (match.encoding == "cp1252" and b"\0" in content):
         raise InputError(f"{path}: not a text file. Save it as UTF-8.")
     return str(match)
+
+
+def cell_cleaner(text: str) -> Callable[[str], str]:
+    """Return `as_seen`, or a quicker function that does the same for every part of this text."""
+    is_plain = text.isascii() and not any(character in text for character in _INVISIBLE)
+    return str.strip if is_plain else as_seen
 
 
 def as_seen(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from gpu_thyro.ultrasound.vocabulary import SINGLE_ANSWER, TERMS, terms_read_in
@@ -18,6 +19,8 @@ _LEVELS = {
     1: ("TR1 or TR2", math.inf, math.inf),
     0: ("TR1", math.inf, math.inf),
 }
+_SCORED = {"any_calcification", *(name for name, term in TERMS.items() if term.tirads is not None)}
+_BENIGN = [name for name, term in TERMS.items() if term.is_benign]
 COLUMNS = tuple(
     f"tirads_{what}{end}" for end in ("", "_max") for what in ("points", "level", "advice")
 )
@@ -41,39 +44,57 @@ def tirads(said: Statement, size_cm: float = math.nan) -> dict[str, Any]:
         and the same keys ending in `_max` for the most that unreported findings could add. It is
         empty if nothing that TI-RADS scores was reported.
     """
+    return scored(range_of_points(said), size_cm)
+
+
+def range_of_points(said: Statement) -> tuple[int, int] | None:
+    """Return the reported findings' points, and the most possible; or None if none scores."""
     observed = said.observed
-    if not (said.undetermined or _points(list(observed)) or "any_calcification" in observed):
-        return {}
+    if not said.undetermined and observed.keys().isdisjoint(_SCORED):
+        return None
+    if any(map(observed.get, _BENIGN)):
+        return 0, 0
     ranges = [_choice(said, category) for category in _IF_UNDETERMINED]
     least, most = map(sum, zip(*ranges, _foci(observed), strict=True))
-    if any(is_present and TERMS[term].is_benign for term, is_present in observed.items()):
-        least = most = 0
+    return least, most
+
+
+def scored(points: tuple[int, int] | None, size_cm: float) -> dict[str, Any]:
+    """Return the `COLUMNS` for a `range_of_points`."""
+    if points is None:
+        return {}
+    least, most = points
     figures = (least, *_level(least, size_cm), most, *_level(most, size_cm))
     return dict(zip(COLUMNS, figures, strict=True))
 
 
-def _points(terms: list[str]) -> dict[str, int]:
+@cache
+def _points_in(category: str) -> dict[str, int]:
+    terms = terms_read_in(category)
     return {term: points for term in terms if (points := TERMS[term].tirads) is not None}
 
 
 def _choice(said: Statement, category: str) -> tuple[int, int]:
-    observed, usual = said.observed, _points(terms_read_in(category))
-    points = {term: said.points.get(term, score) for term, score in usual.items()}
-    present = [term for term in points if observed.get(term)]
-    if category in said.undetermined and not present:
+    observed, points = said.observed, _points_in(category)
+    if said.points:
+        points = {term: said.points.get(term, usual) for term, usual in points.items()}
+    present = [score for term, score in points.items() if observed.get(term)]
+    if not present and category in said.undetermined:
         return (_IF_UNDETERMINED[category],) * 2
-    open_terms = [term for term in points if term not in observed]
-    if present:
-        # A described margin is the one finding that scores, so it rules out extension.
-        open_terms = [term for term in open_terms if TERMS[term].category == category]
+    least = max(present, default=0)
     if present and category in SINGLE_ANSWER:
-        open_terms = []
-    least = max((points[term] for term in present), default=0)
-    return least, max([least, *(points[term] for term in open_terms)])
+        return least, least
+    # A described margin is the one finding that scores, so it rules out extension.
+    still_open = [
+        score
+        for term, score in points.items()
+        if term not in observed and (not present or TERMS[term].category == category)
+    ]
+    return least, max([least, *still_open])
 
 
 def _foci(observed: Mapping[str, bool]) -> tuple[int, int]:
-    points = _points(terms_read_in("calcification"))
+    points = _points_in("calcification")
     least = sum(score for term, score in points.items() if observed.get(term))
     still_open = [score for term, score in points.items() if term not in observed and score]
     most = least + sum(still_open)

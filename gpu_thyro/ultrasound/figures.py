@@ -1,9 +1,9 @@
 """The findings' likelihood ratios, and the biopsy trade-off."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
 from gpu_thyro.modality.panels import (
     NEGATIVE_COLOUR,
@@ -17,8 +17,13 @@ from gpu_thyro.stats.roc import Ranking, roc_curve
 from gpu_thyro.ultrasound.tables import biopsy_trade_off
 from gpu_thyro.ultrasound.vocabulary import in_words
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def likelihood_ratios(table: pd.DataFrame) -> Figure:
+
+def likelihood_ratios(table: pd.DataFrame) -> "Figure":
+    from matplotlib.ticker import LogLocator, NullLocator
+
     table, rows = table.sort_values("lr_present"), np.arange(len(table))
     figure = new_figure(7, 1.2 + 0.24 * len(table))
     axes = figure.subplots()
@@ -36,7 +41,7 @@ def likelihood_ratios(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def trade_off(held_out: pd.DataFrame, ratings: pd.DataFrame) -> Figure:
+def trade_off(held_out: pd.DataFrame, ratings: pd.DataFrame) -> "Figure":
     """Plot benign biopsies and missed cancers by threshold, beside any readers' ROC curves."""
     figure = new_figure(9 if ratings.size else 5.5, 3.9)
     panes = figure.subplots(1, 1 + bool(ratings.size), squeeze=False)[0]

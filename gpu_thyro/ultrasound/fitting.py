@@ -28,17 +28,14 @@ def fit_model(
     settings: UltrasoundSettings, training: Dataset[Rows], inner: Folds
 ) -> Fit[UltrasoundModel]:
     """Learn the tables, unless they are given. Then recalibrate, because findings overlap."""
-    seen, outcomes, patients = (
-        Observations.of(training.extracts),
-        training.outcomes,
-        training.patients,
-    )
+    seen = Observations.of(training.extracts)
+    outcomes, patients = training.outcomes, training.patients
 
     def learned(rows: np.ndarray) -> Network:
         return Network.of(learn_rates(seen.findings[rows], seen.traits[rows], outcomes[rows]))
 
     def fit_and_score(fold: Fold) -> Scores:
-        return {"score": seen.log_odds(learned(fold.training))[fold.held_out]}
+        return {"score": seen.take(fold.held_out).log_odds(learned(fold.training))}
 
     if settings.tables_file or settings.tables == "literature":
         given = untrained_model(settings, training.extracts)
@@ -49,7 +46,7 @@ def fit_model(
         table = cross_fit(inner.deal(outcomes, patients), fit_and_score)
         scores = mean_by_row(table, "score", len(training))
     # Nodules weigh equally, as they do in the tables. The weights sum to the number of patients.
-    weights = np.full(len(training), len(set(patients)) / len(training))
+    weights = np.full(len(training), len(set(patients.tolist())) / len(training))
     sigmoid, _ = fit_sigmoid(scores, outcomes, weights)
     if settings.prevalence:
         shift = float(logit(settings.prevalence) - logit(outcomes.mean()))

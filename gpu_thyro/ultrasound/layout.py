@@ -1,5 +1,6 @@
 """Which columns of the sheet hold what, and what their codes mean."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -145,9 +146,9 @@ def answer_in(cell: str) -> bool | None:
 
 def _holds_answers(table: Table, column: str, codes: Codes) -> bool:
     """Say whether nine cells in ten are yes or no. The rest are then listed as not understood."""
-    cells = [cell for cell in table.known(column) if not is_unknown(cell)]
-    others = [cell for cell in cells if answer_in(cell) is None and plain_label(cell) not in codes]
-    return 10 * len(others) <= len(cells)
+    counts = {cell: n for cell, n in Counter(table.known(column)).items() if not is_unknown(cell)}
+    others = (cell for cell in counts if answer_in(cell) is None and plain_label(cell) not in codes)
+    return 10 * sum(counts[cell] for cell in others) <= sum(counts.values())
 
 
 def coded_statements(

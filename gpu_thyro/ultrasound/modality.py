@@ -1,6 +1,7 @@
 """The ultrasound network, as the workflow sees it."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.learn.folds import Folds
-from gpu_thyro.modality.contract import Fit, Modality, Simulated, risk_table
+from gpu_thyro.modality.contract import Fit, Modality, Simulated
 from gpu_thyro.modality.evidence import NoduleEvidence
 from gpu_thyro.modality.inputs import Problems, StudyContext, Suggestion, TableInputs
 from gpu_thyro.modality.results import Result
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from gpu_thyro.learn.trainers import Backend
     from gpu_thyro.modality.panels import Output
     from gpu_thyro.ultrasound.model import UltrasoundModel
-    from gpu_thyro.ultrasound.reading import Detail
+    from gpu_thyro.ultrasound.detail import Detail
 
 
 class Ultrasound(Modality[UltrasoundSettings, Rows, "UltrasoundModel"]):
@@ -57,15 +58,15 @@ class Ultrasound(Modality[UltrasoundSettings, Rows, "UltrasoundModel"]):
         inner: Folds,
         backend: "Backend",
     ) -> "Fit[UltrasoundModel]":
-        from gpu_thyro.ultrasound.estimator import NetworkClassifier
+        from gpu_thyro.ultrasound.fitting import fit_model
 
-        return NetworkClassifier.of_study(settings, inner).fit_dataset(training, backend)
+        return fit_model(settings, training, inner)
 
     def predict(self, model: "UltrasoundModel", data: Dataset[Rows]) -> pd.DataFrame:
-        return risk_table(model.assess(data.extracts))
+        return model.assess(data.extracts)
 
     def features(self, model: "UltrasoundModel", data: Dataset[Rows]) -> Sequence[Features]:
-        return [model.features(sample) for sample in data.extracts]
+        return model.features(data.extracts)
 
     def sheet_columns(self, settings: UltrasoundSettings) -> Iterable[str]:
         from gpu_thyro.ultrasound.layout import sheet_columns
@@ -78,11 +79,8 @@ class Ultrasound(Modality[UltrasoundSettings, Rows, "UltrasoundModel"]):
         return settings.prevalence if model.is_recalibrated else model.network.prevalence
 
     def comparators(self, samples: Sequence[str], detail: "Detail") -> dict[str, pd.Series]:
-        from gpu_thyro.ultrasound.acr import COLUMNS, tirads
-
-        scores = [tirads(detail.statements[name], detail.sizes_cm[name]) for name in samples]
-        levels = pd.DataFrame(scores, samples, COLUMNS)["tirads_level"].dropna()
-        return {TIRADS: levels.map(tirads_grade)}
+        levels = detail.tirads.loc[list(samples), "tirads_level"].dropna()
+        return {TIRADS: levels.map(cache(tirads_grade))}
 
     def can_skip_training(self, settings: UltrasoundSettings) -> bool:
         return settings.tables != "cohort"

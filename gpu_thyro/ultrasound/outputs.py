@@ -1,13 +1,12 @@
 """The files in `ultrasound/`, and the network's part of the report."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from gpu_thyro.learn.dataset import Dataset, Rows
+from gpu_thyro.modality.evidence import rows_by_model
 from gpu_thyro.modality.panels import (
     SET_TITLES,
     Caution,
@@ -23,8 +22,8 @@ from gpu_thyro.modality.panels import (
 )
 from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring
 from gpu_thyro.ultrasound import figures, tables
-from gpu_thyro.ultrasound.model import Explanation, UltrasoundModel
-from gpu_thyro.ultrasound.reading import Detail
+from gpu_thyro.ultrasound.model import UltrasoundModel
+from gpu_thyro.ultrasound.detail import Detail
 from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.vocabulary import in_words
 from gpu_thyro.ultrasound.xmlbif import as_xmlbif
@@ -162,21 +161,16 @@ def _evidence(
     data: Dataset[Rows], scoring: Scoring[UltrasoundModel], features: pd.DataFrame
 ) -> Evidence:
     """Describe each sample's strongest findings, under the first model that scored it."""
-    by_sample, levels = {}, features["tirads_level"].fillna("")
-    rows_of, explained = defaultdict(list), dict[int, list[Explanation]]()
-    for row, sample in enumerate(data.names):
-        for model in scoring.models_of[sample][:1]:
-            rows_of[id(model)].append(row)
-    for model in (scoring.locked, *scoring.fold_models):
-        if rows := rows_of[id(model)]:
-            found = model.explain(data.extracts.take(np.array(rows)))
-            explained |= dict(zip(rows, found, strict=True))
+    findings = dict[int, list[str]]()
+    for model, rows in rows_by_model(data.names, scoring.models_of):
+        explained = model.explain(data.extracts.take(rows)).by_sample(_in_a_few_words)
+        findings.update(zip(rows.tolist(), explained, strict=True))
+    levels, by_sample = features["tirads_level"].fillna("").tolist(), {}
     for row, (sample, level) in enumerate(zip(data.names, levels, strict=True)):
-        findings = explained.get(row, [])
-        findings.sort(key=lambda finding: -abs(np.log(finding.likelihood_ratio)))
-        parts = [
-            f"{in_words(term)}{'' if is_present else ' absent'} \N{MULTIPLICATION SIGN}{ratio:.2g}"
-            for term, is_present, ratio in findings[:_FINDINGS_NAMED]
-        ]
-        by_sample[sample] = "; ".join(filter(None, [", ".join(parts), level]))
+        strongest = ", ".join(findings.get(row, ())[:_FINDINGS_NAMED])
+        by_sample[sample] = "; ".join(filter(None, [strongest, level]))
     return Evidence(by_sample)
+
+
+def _in_a_few_words(term: str, is_present: bool, ratio: float) -> str:
+    return f"{in_words(term)}{'' if is_present else ' absent'} \N{MULTIPLICATION SIGN}{ratio:.2g}"

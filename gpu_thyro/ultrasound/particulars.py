@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_thyro.errors import InputError, counted
 from gpu_thyro.study.cohort import Cohort
-from gpu_thyro.study.columns import cells_by_sample
+from gpu_thyro.study.columns import cells_by_sample, mapped
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.levels import is_unknown, sex_of
 from gpu_thyro.study.numbers import small_number
@@ -45,7 +45,7 @@ def _read(
     if column is None:
         return np.full(len(cohort.samples), math.nan)
     cells = cells_by_sample(cohort, column)
-    values = [value_of(plain_label(cell)) if cell else math.nan for cell in cells]
+    values = mapped(lambda cell: value_of(plain_label(cell)) if cell else math.nan, cells)
     if None in values:
         first = values.index(None)
         raise InputError(
@@ -120,5 +120,5 @@ def rating_columns(table: Table, names: tuple[str, ...] | None) -> list[str]:
         column
         for column in table.columns
         if may_hold_ratings(column)
-        and any(rating_of(plain_label(cell)) for cell in table.known(column))
+        and any(rating_of(plain_label(cell)) for cell in set(table.known(column)))
     ]

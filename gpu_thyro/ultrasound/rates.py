@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from gpu_thyro.errors import InputError, suggestion
-from gpu_thyro.stats.logistic import fit_logistic
+from gpu_thyro.stats.logistic import fit_logistics
 from gpu_thyro.study.numbers import small_number, to_number
 from gpu_thyro.study.table import Row, Table, is_missing, plain_name, read_table
 from gpu_thyro.ultrasound.phrases import term_named
@@ -48,8 +48,10 @@ def learn_rates(findings: np.ndarray, traits: np.ndarray, outcomes: np.ndarray) 
 
     The two columns of `traits` say who is young and who is male. Anything unobserved is NaN.
     """
-    by_class = np.eye(2)[outcomes]
-    present, seen = (findings == 1).T @ by_class, ~np.isnan(findings).T @ by_class
+    present, seen = (
+        np.column_stack([is_so[outcomes == outcome].sum(axis=0) for outcome in (0, 1)])
+        for is_so in (findings == 1, ~np.isnan(findings))
+    )
     # Laplace smoothing adds one nodule with each term, and half a nodule with each special case.
     imagined = np.array([[0.5 if term.within else 1.0] for term in TERMS.values()])
     rates = (present + imagined) / (seen + 2)
@@ -58,11 +60,21 @@ def learn_rates(findings: np.ndarray, traits: np.ndarray, outcomes: np.ndarray) 
     rates[~informs] = np.nan
 
     shares = (np.nansum(traits, axis=0) + 1) / ((~np.isnan(traits)).sum(axis=0) + 2)
-    x = np.c_[np.ones(len(traits)), np.nan_to_num(traits - shares)]
-    fit = fit_logistic(x, outcomes, np.diag([0, _PRIOR_PENALTY, _PRIOR_PENALTY]))
-    assert fit is not None
-    young, male = (np.array([0, 1]) - shares[:, None]) * fit.coefficients[1:, None]
-    return Rates(rates, expit(fit.coefficients[0] + young[:, None] + male), shares)
+    return Rates(rates, _learn_prior(traits, shares, outcomes), shares)
+
+
+def _learn_prior(traits: np.ndarray, shares: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """Regress the outcome on age and sex, with one weighted row for all nodules that are alike."""
+    shape = (3, 3, 2)
+    # Each trait is 0, 1, or 2 for unknown.
+    kind_of = np.ravel_multi_index((*np.nan_to_num(traits, nan=2).astype(int).T, outcomes), shape)
+    counts = np.bincount(kind_of, minlength=math.prod(shape)).astype(float)
+    kinds = np.indices(shape).reshape(len(shape), -1).T
+    x = np.c_[np.ones(len(kinds)), np.where(kinds[:, :2] == 2, 0, kinds[:, :2] - shares)]
+    penalty = np.diag([0, _PRIOR_PENALTY, _PRIOR_PENALTY])
+    (coefficients,) = fit_logistics(x, kinds[:, 2], penalty, counts[None]).coefficients
+    young, male = (np.array([0, 1]) - shares[:, None]) * coefficients[1:, None]
+    return expit(coefficients[0] + young[:, None] + male)
 
 
 @cache

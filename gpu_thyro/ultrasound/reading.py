@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-from typing import TypeVar
+from functools import cache, partial
+from itertools import chain, compress, groupby, repeat
+from operator import attrgetter, getitem
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from gpu_thyro.errors import Absence, InputError, counted, listing
 from gpu_thyro.learn.dataset import Rows
@@ -20,6 +20,7 @@ from gpu_thyro.study.labels import class_key, plain_label
 from gpu_thyro.study.numbers import small_number
 from gpu_thyro.study.table import path_from
 from gpu_thyro.ultrasound import particulars
+from gpu_thyro.ultrasound.detail import Detail, Wording
 from gpu_thyro.ultrasound.headings import SIZE
 from gpu_thyro.ultrasound.layout import Layout, answer_in, coded_statements, find_layout
 from gpu_thyro.ultrasound.phrases import tokens_of
@@ -32,18 +33,17 @@ from gpu_thyro.ultrasound.wording import LONGEST_CELL, Statement, joined, read_c
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Detail:
+class _Findings(NamedTuple):
+    """A column of findings."""
+
+    cells: list[str]
+    """Each sample's cell."""
     statements: dict[str, Statement]
-    sizes_cm: dict[str, float]
-    ratings: pd.DataFrame
-    """The radiologists' ratings, as samples by readers."""
-    wording: pd.DataFrame
-    """Each different cell, and how it was read."""
+    """What each different cell says."""
 
 
-_ByColumn = dict[tuple[str, str | None], list[tuple[str, Statement]]]
-"""For each column and its category, each sample's cell and what that says."""
+_ByColumn = dict[tuple[str, str | None], _Findings]
+"""The columns of findings, by their heading and category."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,7 @@ def read_reports(
     layout = find_layout(settings, cohort.table, problems.warnings if context.model else None)
     problems.warnings += layout.notes
     named = {*chain(*layout.columns.values()), *layout.codes} - layout.guessed
-    rows_in_use = [row for sample in cohort.samples for row in sample.rows]
-    cohort.table.require_sound([*named, *(settings.ratings or ())], rows_in_use)
+    cohort.table.require_sound([*named, *(settings.ratings or ())], cohort.rows)
     if class_key(context.positive) == "benign":
         errors.append("[ultrasound] gives the risk of cancer, so `positive` cannot be benign.")
     if not layout.one(SIZE) and (size := cohort.table.find("size")):
@@ -98,40 +97,49 @@ def read_reports(
         raise InputError(*errors)
 
     names = [sample.name for sample in cohort.samples]
-    categories = [None if column in layout.codes else category for column, category in by_column]
-    said = [
-        joined([(category, cell[1]) for category, cell in zip(categories, cells, strict=True)])
-        for cells in zip(*by_column.values(), strict=True)
-    ]
-    observed = np.array([[*map(statement.observed.get, TERMS)] for statement in said], float)
-    wording = _wording(by_column)
-    problems.warnings += _unmapped_warnings(wording)
+    said, reports = _different_reports(layout, by_column, len(names))
+    observed = np.array([[*map(each.observed.get, TERMS, repeat(np.nan))] for each in said], float)
+    wordings = list(_wordings(by_column))
+    problems.warnings += _unmapped_warnings(wordings)
     if needs_a_term and np.isnan(observed).all():
         lack = f"{cohort.table.path}: [ultrasound] finds no term."
-        raise InputError(Absence(lack) if wording.empty else lack, *problems.warnings)
-    if clashes := [
-        name for name, statement in zip(names, said, strict=True) if statement.contradicted
-    ]:
+        raise InputError(lack if wordings else Absence(lack), *problems.warnings)
+    is_contradictory = np.array([bool(statement.contradicted) for statement in said])[reports]
+    if clashes := listing(compress(names, is_contradictory.tolist())):
         problems.warnings.append(
-            f"[ultrasound] contradictory findings are taken as unobserved, in {listing(clashes)}."
+            f"[ultrasound] contradictory findings are taken as unobserved, in {clashes}."
         )
     # Beside other tests, a row with nothing in it is a scan that was not done.
-    is_scanned = np.array([context.is_alone or statement != Statement() for statement in said])
-    rows = {"findings": observed, "age": ages, "is_male": males, "doubts": list(map(_doubts, said))}
+    nothing = Statement()
+    is_scanned = np.array([context.is_alone or each != nothing for each in said])[reports]
+    doubts = np.array(list(map(_doubts, said)))
+    rows = {"findings": observed[reports], "age": ages, "is_male": males, "doubts": doubts[reports]}
     return TableInputs(
-        [name for name, scanned in zip(names, is_scanned, strict=True) if scanned],
+        list(compress(names, is_scanned.tolist())),
         Rows.of(
             {name: np.asarray(values)[is_scanned] for name, values in rows.items()},
             to_arrays(rates, "given.") | {"rivals": find_rivals(_read_together(layout, by_column))},
         ),
         files=(cohort.table.path, path) if path else (),
-        detail=Detail(
-            dict(zip(names, said, strict=True)),
-            dict(zip(names, sizes.tolist(), strict=True)),
-            pd.DataFrame(ratings, index=names),
-            wording,
-        ),
+        detail=Detail(names, said, reports, sizes, ratings, wordings),
     )
+
+
+def _different_reports(
+    layout: Layout, by_column: _ByColumn, samples: int
+) -> tuple[list[Statement], np.ndarray]:
+    """Return what each different row of cells says, and the place of each sample's among them."""
+    columns, place_of = by_column.values(), dict[tuple[str, ...], int]()
+    rows = zip(*(column.cells for column in columns), strict=True) if columns else [()] * samples
+    places = [place_of.setdefault(cells, len(place_of)) for cells in rows]
+    meanings = [
+        {
+            cell: (None if heading in layout.codes else category, said)
+            for cell, said in column.statements.items()
+        }
+        for (heading, category), column in by_column.items()
+    ]
+    return [joined(list(map(getitem, meanings, cells))) for cells in place_of], np.array(places)
 
 
 def _read_together(layout: Layout, by_column: _ByColumn) -> Iterator[set[str]]:
@@ -180,12 +188,12 @@ def _read_findings(cohort: Cohort, layout: Layout, attempts: _Attempts) -> _ByCo
         worded = [column for column in cells_of if column not in layout.codes]
         if category and len(worded) > 1:
             rows = zip(*(cells_of[column] for column in worded), strict=True)
-            kept = [without_padding(row, category) for row in rows]
+            kept = list(map(cache(partial(without_padding, category=category)), rows))
             cells_of |= {column: [row[at] for row in kept] for at, column in enumerate(worded)}
         for column, cells in cells_of.items():
-            reader = partial(_statements, cohort, layout, column, category, cells)
+            reader = partial(_statements, cohort, layout, column, category, set(cells))
             if (statements := attempts.read(column, reader)) is not None:
-                by_column[column, category] = statements
+                by_column[column, category] = _Findings(cells, statements)
     return by_column
 
 
@@ -210,8 +218,8 @@ def _finding_columns(layout: Layout, cohort: Cohort) -> dict[str | None, list[st
 
 
 def _statements(
-    cohort: Cohort, layout: Layout, column: str, category: str | None, cells: list[str]
-) -> list[tuple[str, Statement]]:
+    cohort: Cohort, layout: Layout, column: str, category: str | None, cells: set[str]
+) -> dict[str, Statement]:
     if column in layout.codes:
         by_code, otherwise = coded_statements(column, layout.codes[column], category)
 
@@ -227,7 +235,7 @@ def _statements(
                 else Statement(unmapped=[cell] if cell else [])
             )
 
-        return [(cell, decode(cell)) for cell in cells]
+        return {cell: decode(cell) for cell in cells}
     assert category is not None
     numbers = sorted({plain_label(cell) for cell in cells if small_number(cell) is not None})
     if numbers and not (CATEGORIES[category].yes and set(numbers) <= {"0", "1"}):
@@ -238,10 +246,10 @@ def _statements(
         )
     if column in layout.guessed and _is_about_something_else(cells, category):
         raise InputError(f"none of its cells is a finding of {category}.")
-    return [(cell, read_cell(cell, category)) for cell in cells]
+    return {cell: read_cell(cell, category) for cell in cells}
 
 
-def _is_about_something_else(cells: list[str], category: str) -> bool:
+def _is_about_something_else(cells: set[str], category: str) -> bool:
     """Say whether a column, such as "Echo" for the heart, holds nothing of its category."""
     given = {cell[:LONGEST_CELL] for cell in cells if cell}
     return bool(given) and all(
@@ -252,39 +260,38 @@ def _is_about_something_else(cells: list[str], category: str) -> bool:
 
 
 def _doubts(said: Statement) -> str:
-    notes = {
-        "not understood": [repr(phrase[:50]) for phrase in said.unmapped],
-        "contradictory": sorted(map(in_words, said.contradicted)),
-    }
-    return "; ".join(f"{note}: {listing(phrases)}" for note, phrases in notes.items() if phrases)
+    notes = []
+    if said.unmapped:
+        notes.append(f"not understood: {listing(repr(phrase[:50]) for phrase in said.unmapped)}")
+    if said.contradicted:
+        notes.append(f"contradictory: {listing(sorted(map(in_words, said.contradicted)))}")
+    return "; ".join(notes)
 
 
-def _wording(by_column: _ByColumn) -> pd.DataFrame:
-    rows = []
-    for (column, category), cells in by_column.items():
-        statement_of, allowed = dict(cells), terms_read_in(category) if category else []
-        for cell, count in sorted(Counter(cell for cell, _ in cells if cell).items()):
-            said = statement_of[cell]
+def _wordings(by_column: _ByColumn) -> Iterator[Wording]:
+    for (column, category), (cells, statements) in by_column.items():
+        allowed = "; ".join(map(in_words, terms_read_in(category))) if category else ""
+        for cell, count in sorted(Counter(filter(None, cells)).items()):
+            said = statements[cell]
             absent = [term for term, is_present in said.observed.items() if not is_present]
-            rows.append(
-                {
-                    "column": column,
-                    "text": cell,
-                    "nodules": count,
-                    "present": "; ".join(map(in_words, sorted(said.present))),
-                    "absent": "; ".join(map(in_words, absent)),
-                    "unmapped": "; ".join(said.unmapped),
-                    "allowed": "; ".join(map(in_words, allowed)) if said.unmapped else "",
-                }
+            yield Wording(
+                column=column,
+                text=cell,
+                nodules=count,
+                present="; ".join(map(in_words, sorted(said.present))),
+                absent="; ".join(map(in_words, absent)),
+                unmapped="; ".join(said.unmapped),
+                allowed=allowed if said.unmapped else "",
             )
-    columns = ["column", "text", "nodules", "present", "absent", "unmapped", "allowed"]
-    return pd.DataFrame(rows, columns=columns)
 
 
-def _unmapped_warnings(wording: pd.DataFrame) -> list[str]:
-    return [
-        f"[ultrasound] {column!r}: {listing(map(repr, rows['unmapped'].unique()), most=10)} not "
-        f"understood, so not used, in {counted(rows['nodules'].sum(), 'nodule')}. "
-        f"The terms are: {rows['allowed'].iloc[0] or 'those of its codes'}."
-        for column, rows in wording[wording["unmapped"] != ""].groupby("column")
-    ]
+def _unmapped_warnings(wordings: list[Wording]) -> Iterator[str]:
+    unmapped = sorted((each for each in wordings if each.unmapped), key=attrgetter("column"))
+    for column, group in groupby(unmapped, attrgetter("column")):
+        cells = list(group)
+        phrases = dict.fromkeys(repr(cell.unmapped) for cell in cells)
+        yield (
+            f"[ultrasound] {column!r}: {listing(phrases, most=10)} not understood, so not used, in "
+            f"{counted(sum(cell.nodules for cell in cells), 'nodule')}. "
+            f"The terms are: {cells[0].allowed or 'those of its codes'}."
+        )

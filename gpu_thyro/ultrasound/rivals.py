@@ -5,7 +5,8 @@ both likelihood ratios would square the evidence.
 """
 
 from collections.abc import Collection, Iterable
-from itertools import permutations
+from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -19,15 +20,25 @@ def find_rivals(read_together: Iterable[Collection[str]]) -> np.ndarray:
     It is if the two exclude each other, or if one column gives both. A term and its own special
     case are no rivals, because the network already counts the case given the term.
     """
-    pairs = {pair for terms in read_together for pair in permutations(terms, 2)}
     rivals = np.zeros((len(TERMS),) * 2, bool)
-    for (row, name), (column, other_name) in permutations(enumerate(TERMS), 2):
-        term, other = TERMS[name], TERMS[other_name]
+    for terms in read_together:
+        is_among = np.array([name in terms for name in TERMS])
+        rivals |= np.outer(is_among, is_among)
+    exclude, are_nested = _relations()
+    return (rivals | exclude) & ~are_nested
+
+
+@cache
+def _relations() -> tuple[np.ndarray, np.ndarray]:
+    """Return which pairs of terms exclude each other, and in which one holds the other or is it."""
+    exclude, holds = np.zeros((2, len(TERMS), len(TERMS)), bool)
+    for (row, term), (column, (name, other)) in product(
+        enumerate(TERMS.values()), enumerate(TERMS.items())
+    ):
         are_alternatives = term.question == other.question and not (term.mixes and other.mixes)
-        is_one = are_alternatives or term.excludes == other_name or (name, other_name) in pairs
-        if is_one and term.within != other_name and other.within != name:
-            rivals[row, column] = rivals[column, row] = True
-    return rivals
+        exclude[row, column] = are_alternatives or term.excludes == name
+        holds[row, column] = term.within == name or row == column
+    return exclude | exclude.T, holds | holds.T
 
 
 def counted_once(findings: np.ndarray, rivals: np.ndarray, network: Network) -> np.ndarray:
@@ -36,11 +47,11 @@ def counted_once(findings: np.ndarray, rivals: np.ndarray, network: Network) -> 
     A term that is present stands for its absent rivals. Where none is present, the most telling
     absence stands for the others.
     """
-    is_absent = findings == 0
-    is_repeat = is_absent & ((findings == 1) @ rivals)
-    is_repeat |= is_absent & is_absent[:, network.wider] & (network.wider != ROOT)
+    # As terms by samples, so that each step works on whole rows.
+    is_absent, is_present = (np.ascontiguousarray(findings.T == state) for state in (0, 1))
+    is_repeat = rivals.T.astype(np.float32) @ is_present > 0
+    is_repeat |= is_absent[network.wider] & (network.wider != ROOT)[:, None]
     benign, malignant = np.log1p(-network.marginals.T)
     for place in np.argsort(-np.abs(malignant - benign), kind="stable"):
-        counts = is_absent[:, place] & ~is_repeat[:, place]
-        is_repeat |= is_absent & np.outer(counts, rivals[place])
-    return np.where(is_repeat, np.nan, findings)
+        is_repeat[rivals[place]] |= is_absent[place] & ~is_repeat[place]
+    return np.where((is_repeat & is_absent).T, np.nan, findings)

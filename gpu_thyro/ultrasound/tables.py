@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.stats.roc import paired_row
-from gpu_thyro.ultrasound.acr import COLUMNS, tirads
 from gpu_thyro.ultrasound.model import Observations, UltrasoundModel
 from gpu_thyro.ultrasound.network import Network
-from gpu_thyro.ultrasound.reading import Detail
+from gpu_thyro.ultrasound.detail import Detail
 from gpu_thyro.ultrasound.vocabulary import TERMS
 
 THRESHOLDS = (0.01, 0.02, 0.05, *(np.arange(1, 10) / 10).tolist())
@@ -19,24 +18,16 @@ THRESHOLDS = (0.01, 0.02, 0.05, *(np.arange(1, 10) / 10).tolist())
 
 def features(data: Dataset[Rows], detail: Detail) -> pd.DataFrame:
     """Tabulate findings and TI-RADS. A term is 1 if present, 0 if absent, blank if unobserved."""
-    samples = data.names
-    seen = Observations.of(data.extracts)
-    scores = [tirads(detail.statements[name], detail.sizes_cm[name]) for name in samples]
-    particulars = {
+    samples, rows = data.names, data.extracts
+    columns = {
         "sample": samples,
-        "age": data.extracts["age"].astype(float),
-        "sex": pd.Series(seen.traits[:, 1]).map({0: "female", 1: "male"}),
-        "size_cm": [detail.sizes_cm[name] for name in samples],
+        "age": rows["age"].astype(float),
+        "sex": pd.Series(rows["is_male"]).map({0: "female", 1: "male"}),
+        "size_cm": detail.sizes_cm.loc[samples].to_numpy(),
     }
-    whole_numbers = dict.fromkeys(("tirads_points", "tirads_points_max"), "Int64")
-    return pd.concat(
-        [
-            pd.DataFrame(particulars),
-            pd.DataFrame(seen.findings, columns=list(TERMS)).astype("Int64"),
-            pd.DataFrame(scores, columns=COLUMNS).astype(whole_numbers),
-        ],
-        axis=1,
-    )
+    for term, states in zip(TERMS, rows["findings"].T, strict=True):
+        columns[term] = pd.arrays.IntegerArray((states == 1).astype(np.int64), np.isnan(states))
+    return pd.DataFrame(columns).join(detail.tirads, on="sample")
 
 
 def tirads_levels(scored: pd.DataFrame) -> pd.DataFrame:
@@ -70,23 +61,27 @@ def likelihood_ratios(network: Network) -> pd.DataFrame:
 
 def posteriors(data: Dataset[Rows], network: Network) -> pd.DataFrame:
     seen = Observations.of(data.extracts)
+    priors, evidence = network.priors(seen.traits), network.log_ratios(seen.of_terms(network))
     return pd.DataFrame(
         {
             "sample": data.names,
-            "prior": network.priors(seen.traits),
-            "log_likelihood_ratio": network.log_ratios(seen.of_terms(network)).sum(axis=1),
-            "posterior": expit(seen.log_odds(network)),
+            "prior": priors,
+            "log_likelihood_ratio": evidence.sum(axis=1),
+            "posterior": expit(logit(priors) + evidence.sum(axis=1)),
         }
     )
 
 
 def explanations(data: Dataset[Rows], model: UltrasoundModel) -> pd.DataFrame:
-    rows = [
-        (sample, term, "present" if is_present else "absent", ratio)
-        for sample, findings in zip(data.names, model.explain(data.extracts), strict=True)
-        for term, is_present, ratio in findings
-    ]
-    return pd.DataFrame(rows, columns=["sample", "term", "state", "likelihood_ratio"])
+    found = model.explain(data.extracts)
+    return pd.DataFrame(
+        {
+            "sample": data.samples.index[found.samples],
+            "term": found.terms,
+            "state": np.array(["absent", "present"], object)[found.is_present.astype(int)],
+            "likelihood_ratio": found.likelihood_ratios,
+        }
+    )
 
 
 def biopsy_trade_off(held_out: pd.DataFrame, thresholds: Sequence[float]) -> pd.DataFrame:

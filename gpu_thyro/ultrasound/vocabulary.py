@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 
 
@@ -42,20 +43,23 @@ TERMS = {
 """The vocabulary's terms by name. A wider term comes before its special cases."""
 SINGLE_ANSWER: list[str] = _FILE["single_answer"]
 SPELLINGS: dict[str, list[str]] = _FILE["spellings"]
+_WIDER_OF = {name: term.within for name, term in TERMS.items() if term.within}
 
 
 def in_words(term: str) -> str:
     return term.replace("ill_", "ill-").replace("_", " ")
 
 
-def terms_read_in(category: str) -> list[str]:
-    return [name for name, term in TERMS.items() if category in (term.category, *term.also_in)]
+@cache
+def terms_read_in(category: str) -> tuple[str, ...]:
+    return tuple(name for name, term in TERMS.items() if category in (term.category, *term.also_in))
 
 
 def with_wider(terms: Iterable[str]) -> set[str]:
-    return {name for term in terms for name in (term, TERMS[term].within) if name}
+    terms = set(terms)
+    return terms | {wider for case, wider in _WIDER_OF.items() if case in terms}
 
 
 def with_cases(terms: Iterable[str]) -> set[str]:
     terms = set(terms)
-    return terms | {name for name, term in TERMS.items() if term.within in terms}
+    return terms | {case for case, wider in _WIDER_OF.items() if wider in terms}

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache
 from itertools import groupby
-from operator import or_
 from typing import Self
 
 from gpu_thyro.study.levels import is_unknown, yes_or_no
@@ -38,12 +37,16 @@ from gpu_thyro.ultrasound.vocabulary import (
 
 LONGEST_CELL = 1000
 _BREAKS = COMMA, WITH, STOP
+_SINGLE_ANSWERS = [
+    {name for name, term in TERMS.items() if term.question == question}
+    for question in SINGLE_ANSWER
+]
 _HEDGE = re.compile(
     r"\?|\b(possibl|probabl|(un)?likely|suspect|question|maybe|doubt|vs|versu|equivocal|not?\b|cannot|rule)"
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Statement:
     """The findings of one nodule. A term that is not present, denied or passed over is unknown."""
 
@@ -57,34 +60,33 @@ class Statement:
     points: dict[str, int] = field(default_factory=dict)
     """The TI-RADS points of the terms whose wording does not score as the term usually does."""
 
-    def __or__(self, other: Self) -> Self:
-        return type(self)(
-            present=self.present | other.present,
-            denied=self.denied | other.denied,
-            passed_over=self.passed_over | other.passed_over,
-            undetermined=self.undetermined | other.undetermined,
-            unmapped=self.unmapped + other.unmapped,
-            points=self.points | other.points,
-        )
+    @classmethod
+    def union(cls, statements: Iterable[Self]) -> Self:
+        whole = cls()
+        for said in statements:
+            whole.present.update(said.present)
+            whole.denied.update(said.denied)
+            whole.passed_over.update(said.passed_over)
+            whole.undetermined.update(said.undetermined)
+            whole.unmapped.extend(said.unmapped)
+            whole.points.update(said.points)
+        return whole
 
-    @property
+    @cached_property
     def contradicted(self) -> set[str]:
-        clashing = with_wider(self.present) & with_cases(self.denied)
-        for question in SINGLE_ANSWER:
-            answers = {term for term in self.present if TERMS[term].question == question}
-            clashing |= answers if len(answers) > 1 else set()
+        clashing = with_wider(self.present) & with_cases(self.denied) if self.denied else set()
+        for answers in _SINGLE_ANSWERS:
+            if len(given := answers & self.present) > 1:
+                clashing |= given
         return clashing
 
-    @property
+    @cached_property
     def observed(self) -> dict[str, bool]:
         present = with_wider(self.present)
-        absent = with_cases(self.denied | (self.passed_over - present))
-        doubtful = {TERMS[term].question for term in self.contradicted}
-        return {
-            name: name in present
-            for name, term in TERMS.items()
-            if name in present | absent and term.question not in doubtful
-        }
+        settled = present | with_cases(self.denied | (self.passed_over - present))
+        if doubtful := {TERMS[term].question for term in self.contradicted}:
+            settled = {name for name in settled if TERMS[name].question not in doubtful}
+        return {name: name in present for name in TERMS if name in settled}
 
 
 @lru_cache(maxsize=4096)
@@ -104,7 +106,7 @@ def read_cell(cell: str, category: str) -> Statement:
         return Statement()
     groups = groupby(tokens, lambda token: token[0] == STOP)
     clauses = (list(clause) for is_stop, clause in groups if not is_stop)
-    said = reduce(or_, (_read_clause(clause, category) for clause in clauses), Statement())
+    said = Statement.union(_read_clause(clause, category) for clause in clauses)
     if said.unmapped:
         is_all = not (said.present or said.denied)
         return replace(said, unmapped=[cell] if is_all else said.unmapped)
@@ -115,7 +117,8 @@ def read_cell(cell: str, category: str) -> Statement:
 
 
 def _most_exact(said: Statement) -> Statement:
-    yielding = {term for term in said.present if TERMS[term].yields_to in said.present}
+    if not (yielding := {term for term in said.present if TERMS[term].yields_to in said.present}):
+        return said
     return replace(said, present=said.present - yielding, passed_over=said.passed_over | yielding)
 
 
@@ -139,7 +142,7 @@ def joined(statements: Sequence[tuple[str | None, Statement]]) -> Statement:
         replace(said, passed_over=set()) if category in doubtful else said
         for category, said in statements
     )
-    return _most_exact(reduce(or_, cautious, Statement()))
+    return _most_exact(Statement.union(cautious))
 
 
 def _read_clause(tokens: list[Token], category: str) -> Statement:
@@ -148,15 +151,17 @@ def _read_clause(tokens: list[Token], category: str) -> Statement:
         [token for token in group if token[0] != SKIP] for is_break, group in groups if not is_break
     )
     parts = [part for part in kept if part]
-    said, readings = Statement(), [_read_part(part, category) for part in parts]
-    for place, (part, reading) in enumerate(zip(parts, readings, strict=True)):
+    readings = []
+    for place, part in enumerate(parts):
+        reading = _read_part(part, category)
         # In "no A, B or C" and in "A and B absent", the denial may be meant for them all.
         is_in_reach = any(other[0][0] == NOT for other in parts[:place]) or any(
             other[-1][0] == NOT_AFTER and len(other) > 1 for other in parts[place + 1 :]
         )
         if reading is None or (reading.present and is_in_reach and part[-1][0] != SEEN):
             reading = Statement(unmapped=[_spelled(part)])
-        said |= reading
+        readings.append(reading)
+    said = Statement.union(readings)
     # What is not understood may qualify the rest: "cystic with a mural nodule", "rim, possibly".
     may_qualify = (
         category in SINGLE_ANSWER

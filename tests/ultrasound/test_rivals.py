@@ -34,9 +34,10 @@ def test_each_term_named_alone_counts_once(tmp_path, source):
     model = fit(Ultrasound(), settings, dataset_of(rows, outcomes)).model
     familiar = likelihood_ratios(model.network).set_index("term")["lr_present"]
     assert len(familiar) > 15
-    for term, findings in zip(terms, model.explain(rows), strict=True):
+    explained = model.explain(rows).by_sample(lambda *finding: finding)
+    for term, findings in zip(terms, explained, strict=True):
         # "Hypoechoic" is narrowed by "not markedly", and a comet tail says nothing of calcium.
-        own = [one for one in findings if TERMS[one.term].within != term]
+        own = [one for one in findings if TERMS[one[0]].within != term]
         assert len(own) <= 1, (term, findings)
         if term in familiar:
             assert own == [(term, True, pytest.approx(familiar[term]))]

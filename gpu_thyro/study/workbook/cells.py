@@ -7,7 +7,7 @@ well-kept Python library applies number formats, so the few parts that change a 
 import datetime
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -56,9 +56,17 @@ def is_broken(cell: str) -> bool:
     return cell == UNCALCULATED or bool(_ERROR.fullmatch(cell))
 
 
+def may_hold_broken(cells: Iterable[str]) -> bool:
+    """Say quickly whether any of many cells could be one that `is_broken`."""
+    text = "".join(cells)
+    return "#" in text or "Err:" in text
+
+
 def cell_text(value: object, number_format: str = "") -> str:
     if isinstance(value, str):
         return as_seen(value)
+    if type(value) is float and not number_format:
+        return _plain(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -86,9 +94,10 @@ def percentage(fraction: float) -> str:
 
 def _plain(value: float) -> str:
     # A workbook holds the ID 7 as 7.0, and shows 15 digits, so that 2.9999999999999996 is 3.
-    if float(value).is_integer() or float(f"{value:.15g}").is_integer():
+    text = repr(value)
+    if float(value).is_integer() or (len(text) > 15 and float(f"{value:.15g}").is_integer()):
         return f"{value:.0f}" if value else "0"
-    return repr(value)
+    return text
 
 
 def _formatted(value: float, number_format: str) -> str:
