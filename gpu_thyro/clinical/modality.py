@@ -47,9 +47,9 @@ class Clinical(Modality[ClinicalSettings, Rows, "ClinicalModel"]):
     def fit(
         self, settings: ClinicalSettings, training: Dataset[Rows], inner: Folds, backend: "Backend"
     ) -> "Fit[ClinicalModel]":
-        from gpu_thyro.clinical.estimator import NomogramClassifier
+        from gpu_thyro.clinical.fitting import fit_model
 
-        return NomogramClassifier.of_study(settings, inner).fit_dataset(training, backend)
+        return fit_model(settings, training, inner)
 
     def predict(self, model: "ClinicalModel", data: Dataset[Rows]) -> pd.DataFrame:
         from gpu_thyro.clinical.coding import Values

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import fisher_exact, mannwhitneyu
 
 from gpu_thyro.clinical.coding import Coding, Values
+from gpu_thyro.stats.p_values import fisher_test, mann_whitney_test
 from gpu_thyro.study.cells import NUMBER
 
 
@@ -19,14 +19,14 @@ def univariate_table(coding: Coding, values: Values, outcomes: np.ndarray) -> pd
             rows.append((name, "", "", "", "", np.nan, missing))
         elif coding.kinds[place] == NUMBER:
             sides = [values.numbers[in_class, place] for in_class in classes]
-            test = "Mann-Whitney", mannwhitneyu(*sides).pvalue
+            test = "Mann-Whitney", mann_whitney_test(*sides)
             rows.append((name, "median (IQR)", *map(_quartiles, sides), *test, missing))
         else:
             for level in coding.levels_of(place):
                 has = values.keys[:, place] == coding.level_keys[level]
-                counts = [((has & in_class).sum(), (~has & in_class).sum()) for in_class in classes]
-                shown = (f"{some} ({some / (some + rest):.0%})" for some, rest in counts)
-                test = "Fisher", fisher_exact(counts).pvalue
+                counts = [((has & in_class).sum(), in_class.sum()) for in_class in classes]
+                shown = (f"{some} ({some / among:.0%})" for some, among in counts)
+                test = "Fisher", fisher_test(*counts[0], *counts[1])
                 rows.append((name, str(coding.level_names[level]), *shown, *test, missing))
     columns = ["predictor", "level", "negative", "positive", "test", "p_value", "missing"]
     return pd.DataFrame(rows, columns=columns)

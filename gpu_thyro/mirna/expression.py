@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
-from scipy.stats import false_discovery_control
 
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.mirna.replicates import Quality
 from gpu_thyro.stats.intervals import TAIL
+from gpu_thyro.stats.p_values import q_values
 from gpu_thyro.study.diagnoses import verdict_of
 from gpu_thyro.study.labels import class_key, spellings_of
 
@@ -86,6 +86,6 @@ def _welch(group: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
         "lower": 2 ** (change - margin),
         "upper": 2 ** (change + margin),
         "p_value": p_values,
-        "q_value": pd.Series(false_discovery_control(tested), tested.index),
+        "q_value": pd.Series(q_values(tested.to_numpy()), tested.index),
     }
     return pd.DataFrame(table).rename_axis("target").sort_values(["p_value", "target"])

@@ -51,9 +51,9 @@ class Mirna(Modality[MirnaSettings, Rows, "MirnaModel"]):
     def fit(
         self, settings: MirnaSettings, training: Dataset[Rows], inner: Folds, backend: "Backend"
     ) -> "Fit[MirnaModel]":
-        from gpu_thyro.mirna.estimator import MirnaClassifier
+        from gpu_thyro.mirna.fitting import fit_model
 
-        return MirnaClassifier.of_study(settings, inner).fit_dataset(training, backend)
+        return fit_model(settings, training, inner, backend)
 
     def predict(self, model: "MirnaModel", data: Dataset[Rows]) -> pd.DataFrame:
         return risk_table(map(model.assess, data.extracts))

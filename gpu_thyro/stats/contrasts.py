@@ -67,7 +67,7 @@ def _shares(levels: np.ndarray, patients: np.ndarray) -> dict[str, float]:
 
 def _separation(values: np.ndarray, outcomes: np.ndarray) -> float:
     """From 0 to 1. Its forms for numbers and for levels agree on a feature of two values."""
-    # Imported here, because `check` needs this module and not SciPy's optimisers.
+    # Imported here, because `check` needs this module and must start without SciPy.
     from gpu_thyro.stats.roc import auc
 
     if values.dtype.kind != "U":

@@ -81,7 +81,8 @@ def differences(training: Profile, samples: Sequence[Features]) -> list[dict[str
     """List the features that have drifted, each with its value in `training` and `here`."""
     # These are imported late, because `check` loads this module and must start quickly.
     from scipy.special import stdtr
-    from scipy.stats import hypergeom
+
+    from gpu_thyro.stats.p_values import fisher_test_of_excess
 
     here, found = profile_of(samples), list[tuple[str, ...]]()
     if not here.samples or not training.samples or not (training.numbers or training.levels):
@@ -111,8 +112,8 @@ def differences(training: Profile, samples: Sequence[Features]) -> list[dict[str
         level = max(sorted(shifts), key=shifts.__getitem__)
         if shifts[level] < _LEAST_SHIFT_SHARE:
             continue
-        everyone, alike = training.samples + here.samples, before[level] + after[level]
-        if 2 * hypergeom.sf(after[level] - 1, everyone, alike, here.samples) < chance:
+        counts = after[level], here.samples, before[level], training.samples
+        if 2 * fisher_test_of_excess(*counts) < chance:
             was = "rarely" if level in rare else f"{before[level] / training.samples:.0%}"
             found.append((name, f"{was} {level}", f"{after[level] / here.samples:.0%} {level}"))
     return [dict(zip(("feature", "training", "here"), row, strict=True)) for row in sorted(found)]

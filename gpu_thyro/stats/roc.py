@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
 from gpu_thyro.stats.intervals import TAIL, Estimate, Z, undefined
+from gpu_thyro.stats.roots import root_between
 
 _NEARLY = 1e-12
 
@@ -117,8 +117,8 @@ def auc_interval(
 
     return Estimate(
         estimate=area,
-        lower=float(brentq(excess, 0, min(area, 1 - _NEARLY))) if area > 0 else 0.0,
-        upper=float(brentq(excess, max(area, _NEARLY), 1)) if area < 1 else 1.0,
+        lower=root_between(excess, 0, min(area, 1 - _NEARLY)) if area > 0 else 0.0,
+        upper=root_between(excess, max(area, _NEARLY), 1) if area < 1 else 1.0,
     )
 
 
@@ -134,7 +134,7 @@ def _overlaps(
     as_positive, as_negative = positives @ negatives.sum(axis=0), negatives @ positives.sum(axis=0)
     both = (positives.T @ positives).multiply(negatives.T @ negatives).sum()
     one = as_positive @ as_positive + as_negative @ as_negative - 2 * both
-    return both / as_positive.sum() ** 2, one / as_positive.sum() ** 2
+    return float(both / as_positive.sum() ** 2), float(one / as_positive.sum() ** 2)
 
 
 def roc_curve(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
