@@ -15,7 +15,8 @@ from gpu_thyro.compute.device import Device, DeviceKind
 from gpu_thyro.learn.dataset import Rows
 from gpu_thyro.learn.folds import Folds
 from gpu_thyro.mirna import MirnaSettings
-from gpu_thyro.mirna.candidates import Candidates, delta_cts
+from gpu_thyro.mirna.candidates import Candidates
+from gpu_thyro.mirna.deltas import delta_cts
 from gpu_thyro.mirna.fitting import train_trees
 from gpu_thyro.mirna.reference import self_test
 from gpu_thyro.stats.roc import auc

@@ -14,6 +14,7 @@ from gpu_thyro.learn.dataset import Rows
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.mirna.assays import Naming
 from gpu_thyro.mirna.calibrators import corrected, usual_cts
+from gpu_thyro.mirna.deltas import delta_cts, set_means
 from gpu_thyro.mirna.non_detects import USUAL_LIMIT
 from gpu_thyro.mirna.ranking import best_variants
 from gpu_thyro.mirna.replicates import Quality
@@ -106,25 +107,6 @@ class Candidates:
         """Return the selected delta-Cts, as samples by features."""
         cts = self.discriminator_cts[selection.discriminators]
         return delta_cts(self.references[selection.sets], cts).T
-
-
-def set_means(sets: np.ndarray, cts: np.ndarray) -> np.ndarray:
-    """Return each normaliser set's mean Ct, as sets by samples.
-
-    The sum has a fixed order, so that training and prediction round alike.
-    """
-    totals = np.zeros((len(sets), cts.shape[1]))
-    for belongs, normaliser_cts in zip(sets.T, cts, strict=True):
-        totals[belongs] += normaliser_cts
-    return totals / sets.sum(axis=1, keepdims=True)
-
-
-def delta_cts(references: np.ndarray, cts: np.ndarray) -> np.ndarray:
-    """Return delta-Cts, the log2 of the paper's 2^dCt.
-
-    They are rounded, because shifting all of a sample's Cts would change the last bits.
-    """
-    return np.rint((references - cts) * 1e6) / 1e6
 
 
 def _cycle_limit(cts: np.ndarray, settings: MirnaSettings) -> float:

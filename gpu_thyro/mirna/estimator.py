@@ -128,9 +128,8 @@ class MirnaClassifier(RiskClassifier[MirnaSettings, MirnaModel]):
         A sample that lacks a usable Ct for any of them has NaN throughout.
         """
         frame, places, rows = self._new_rows(X)
-        found = pd.DataFrame(
-            map(self.model_.features, rows or ()), places, self.model_.feature_names
-        )
+        features = self.model_.features(rows) if rows else []
+        found = pd.DataFrame(features, places, self.model_.feature_names)
         return found.reindex(range(len(frame))).set_axis(frame.index).astype(float)
 
     def rules(self) -> pd.DataFrame:

@@ -16,8 +16,8 @@ def evidence(model: MirnaModel, data: Dataset[Rows]) -> Iterator[NoduleEvidence]
     normalisers = listing(model.targets[model.is_normaliser], most=3)
     summary = f"Expression in cycles, against {normalisers}. One more is twice as much."
     by_importance = np.argsort(-trees.importance, kind="stable").tolist()
-    for sample in data.extracts:
-        if not (features := list(model.features(sample).items())):
+    for by_name in model.features(data.extracts):
+        if not (features := list(by_name.items())):
             yield NoduleEvidence()
             continue
         cuts = _cuts_met(trees, [value for _, value in features]) if len(trees.roots) == 1 else {}

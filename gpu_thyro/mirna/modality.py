@@ -13,7 +13,7 @@ from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.learn.folds import Folds
 from gpu_thyro.mirna.settings import MirnaSettings
 from gpu_thyro.modality.analyses import Analysis, Metrics, Training
-from gpu_thyro.modality.contract import Fit, FitNeeds, Modality, Simulated, risk_table
+from gpu_thyro.modality.contract import Fit, FitNeeds, Modality, Simulated
 from gpu_thyro.modality.evidence import NoduleEvidence
 from gpu_thyro.modality.inputs import Problems, StudyContext, Suggestion, TableInputs
 from gpu_thyro.modality.results import Result
@@ -56,10 +56,10 @@ class Mirna(Modality[MirnaSettings, Rows, "MirnaModel"]):
         return fit_model(settings, training, inner, backend)
 
     def predict(self, model: "MirnaModel", data: Dataset[Rows]) -> pd.DataFrame:
-        return risk_table(map(model.assess, data.extracts))
+        return model.assess(data.extracts)
 
     def features(self, model: "MirnaModel", data: Dataset[Rows]) -> Sequence[Features]:
-        return [model.features(sample) for sample in data.extracts]
+        return model.features(data.extracts)
 
     def fit_needs(self, settings: MirnaSettings) -> FitNeeds:
         return FitNeeds("sklearn", can_use_cuml=settings.classifier == "forest", has_kernels=True)

@@ -5,27 +5,35 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gpu_thyro.errors import listing
 from gpu_thyro.learn.calibration import Sigmoid
-from gpu_thyro.learn.dataset import Arrays
+from gpu_thyro.learn.dataset import Rows
 from gpu_thyro.learn.scorers import LEAF, Trees
 from gpu_thyro.mirna.calibrators import corrected
-from gpu_thyro.mirna.candidates import delta_cts, set_means
+from gpu_thyro.mirna.deltas import delta_cts, set_means
 from gpu_thyro.mirna.replicates import QUALITY_WORDS, Quality
-from gpu_thyro.modality.contract import Risk
 
 # A sample gets no call if its far-out values decide more than this of its log-odds.
 _MOST_SWAY = 1.0
 
 
-class _Wells(NamedTuple):
-    """One sample's results for each of the model's assays."""
+class Measured(NamedTuple):
+    """What a model finds in the wells of some samples. Every field has a row for each sample."""
 
-    cts: np.ndarray
-    quality: np.ndarray
-    was_run: np.ndarray
+    values: np.ndarray
+    """The delta-Ct of each feature."""
     is_detected: np.ndarray
+    """Whether each feature's discriminator was detected."""
+    faults: np.ndarray
+    """The text of whatever makes the sample a no-call, which is empty for a usable sample."""
+    notes: np.ndarray
+    """The text of any cautions."""
+
+    @property
+    def is_usable(self) -> np.ndarray:
+        return self.faults == ""
 
 
 @dataclass(frozen=True)
@@ -70,29 +78,40 @@ class MirnaModel:
             for discriminator, members in zip(self.discriminators, self.normalisers, strict=True)
         ]
 
-    def features(self, sample: Arrays) -> dict[str, float]:
-        values, faults, _ = self.measure(sample)
-        return {} if faults else dict(zip(self.feature_names, values.tolist(), strict=True))
+    def features(self, rows: Rows) -> list[dict[str, float]]:
+        """Return each sample's delta-Cts by name. A sample that is not usable has none."""
+        measured = self.measure(rows)
+        return [
+            dict(zip(self.feature_names, values, strict=True)) if is_usable else {}
+            for values, is_usable in zip(measured.values.tolist(), measured.is_usable, strict=True)
+        ]
 
-    def assess(self, sample: Arrays) -> Risk:
-        values, faults, notes = self.measure(sample)
-        if faults:
-            return Risk.no_call("; ".join(faults))
-        score = self.trees.score(values[None])
+    def assess(self, rows: Rows) -> pd.DataFrame:
+        """Return each sample's `probability` and `reason`."""
+        measured = self.measure(rows)
+        values, is_usable = measured.values, measured.is_usable
+        scores = np.full(len(rows), np.nan)
+        scores[is_usable] = self.trees.score(values[is_usable])
+        reasons = np.where(is_usable, measured.notes, measured.faults)
         lowest, highest = self.feature_ranges.T
         is_far = np.abs(values - values.clip(lowest, highest)) > self.normaliser_margin
         # A marker that is not detected is low, and its stand-in is no measurement to doubt.
-        far = np.flatnonzero(is_far & self._wells(sample).is_detected[self.discriminators])
-        remarks = [
-            f"delta-Ct of {self.feature_names[feature]} = {values[feature]:.1f} is far outside its "
-            f"training range ({lowest[feature]:.0f} to {highest[feature]:.0f})"
-            for feature in far
-        ]
-        if sum(self._sway(values, score, feature) for feature in far.tolist()) > _MOST_SWAY:
-            return Risk.no_call(f"{'; '.join(remarks)}: check the well and its baseline")
-        return Risk(float(self.calibration.probability(score)[0]), "; ".join(notes + remarks))
+        is_far &= measured.is_detected
+        for row in np.flatnonzero(is_usable & is_far.any(axis=1)).tolist():
+            far = np.flatnonzero(is_far[row]).tolist()
+            remarks = "; ".join(
+                f"delta-Ct of {self.feature_names[feature]} = {values[row, feature]:.1f} is far "
+                f"outside its training range ({lowest[feature]:.0f} to {highest[feature]:.0f})"
+                for feature in far
+            )
+            if sum(self._sway(values[row], scores[row], feature) for feature in far) > _MOST_SWAY:
+                scores[row], reasons[row] = np.nan, f"{remarks}: check the well and its baseline"
+            else:
+                reasons[row] = "; ".join(filter(None, [reasons[row], remarks]))
+        risks = self.calibration.probability(scores)
+        return pd.DataFrame({"probability": risks, "reason": reasons.tolist()})
 
-    def _sway(self, values: np.ndarray, score: np.ndarray, feature: int) -> float:
+    def _sway(self, values: np.ndarray, score: float, feature: int) -> float:
         """Return how far another value of this feature could move the sample's log-odds."""
         is_split = (self.trees.feature == feature) & (self.trees.left != LEAF)
         cuts = np.unique(np.r_[self.trees.threshold[is_split], self.feature_ranges[feature]])
@@ -100,30 +119,23 @@ class MirnaModel:
         others[:, feature] = np.r_[cuts[0], (cuts[1:] + cuts[:-1]) / 2, cuts[-1]]
         return float(self.calibration.slope * np.abs(self.trees.score(others) - score).max())
 
-    def _wells(self, sample: Arrays) -> _Wells:
-        places = np.searchsorted(sample["assays"], self.assays).clip(max=len(sample["assays"]) - 1)
-        was_run = (sample["assays"][places] == self.assays) & sample["was_run"][places]
-        cts, quality = sample["ct"][places], sample["quality"][places] * was_run
+    def measure(self, rows: Rows) -> Measured:
+        assays = rows.common["assays"]
+        places = np.searchsorted(assays, self.assays).clip(max=len(assays) - 1)
+
+        def of_targets(column: str) -> np.ndarray:
+            return rows.columns[column][np.ix_(rows.numbers, places)]
+
+        was_run = (assays[places] == self.assays) & of_targets("was_run")
+        cts, quality = of_targets("ct"), of_targets("quality") * was_run
         is_detected = was_run & (cts < self.cycle_limit)
         if self.calibrator_cts is not None:
-            cts = corrected(cts, sample["calibrator_ct"][places], self.calibrator_cts)
-        return _Wells(cts, quality, was_run, is_detected)
-
-    def measure(self, sample: Arrays) -> tuple[np.ndarray, list[str], list[str]]:
-        """Return a sample's delta-Cts, any faults that make it a no-call, and any cautions."""
-        cts, quality, was_run, is_detected = self._wells(sample)
+            cts = corrected(cts, of_targets("calibrator_ct"), self.calibrator_cts)
         lowest, highest = self.ct_ranges.T
         is_far = (cts < lowest - self.normaliser_margin) | (cts > highest + self.normaliser_margin)
 
-        def listed(reasons: dict[str, np.ndarray]) -> list[str]:
-            return [
-                f"{reason}: {listing(self.targets[which], most=12)}"
-                for reason, which in reasons.items()
-                if which.any()
-            ]
-
         is_absent = was_run & ~is_detected
-        faults = listed(
+        faults = self._in_words(
             {
                 "not run": ~was_run,
                 "normaliser not detected": is_absent & self.is_normaliser,
@@ -135,14 +147,29 @@ class MirnaModel:
                 QUALITY_WORDS[Quality.UNCALIBRATED]: quality == Quality.UNCALIBRATED,
             }
         )
-        if self.method and sample["method"] not in ("", self.method):
-            faults.append(f"the values are {sample['method']}, and the model's are {self.method}")
-        notes = listed(
+        methods = rows["method"]
+        is_foreign = (methods != "") & (methods != self.method)
+        for row in np.flatnonzero(is_foreign).tolist() if self.method else ():
+            fault = f"the values are {methods[row]}, and the model's are {self.method}"
+            faults[row] = "; ".join(filter(None, [faults[row], fault]))
+        notes = self._in_words(
             {
                 f"not detected, so set to {self.cycle_limit:g}": is_absent,
                 QUALITY_WORDS[Quality.SPREAD]: quality == Quality.SPREAD,
             }
         )
-        filled = np.where(is_detected, cts, self.cycle_limit)[:, None]
+        filled = np.where(is_detected, cts, self.cycle_limit).T
         values = delta_cts(set_means(self.normalisers, filled), filled[self.discriminators])
-        return values[:, 0], faults, notes
+        return Measured(values.T, is_detected[:, self.discriminators], faults, notes)
+
+    def _in_words(self, reasons: dict[str, np.ndarray]) -> np.ndarray:
+        """List each sample's reasons with their targets. A reason is a mask of samples by targets."""
+        masks = np.stack(list(reasons.values()), axis=1)
+        texts = np.full(len(masks), "", object)
+        for row in np.flatnonzero(masks.any(axis=(1, 2))).tolist():
+            texts[row] = "; ".join(
+                f"{reason}: {listing(self.targets[which], most=12)}"
+                for reason, which in zip(reasons, masks[row], strict=True)
+                if which.any()
+            )
+        return texts

@@ -1,5 +1,6 @@
 """The files in `mirna/`, and the miRNA part of the report."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -121,8 +122,9 @@ def _method(settings: MirnaSettings) -> Method:
 
 def _model_outputs(data: Dataset[Rows], scoring: Scoring[MirnaModel]) -> Iterator[Output]:
     model = scoring.locked
-    rows = [model.features(sample) for sample in data.extracts]
-    values = pd.DataFrame(rows, pd.Index(data.names, name="sample"), model.feature_names)
+    measured = model.measure(data.extracts)
+    usable = np.where(measured.is_usable[:, None], measured.values, np.nan)
+    values = pd.DataFrame(usable, pd.Index(data.names, name="sample"), model.feature_names)
     yield CsvFile("delta_cts.csv", values.reset_index())
     features = {
         "Feature": model.feature_names,
@@ -134,7 +136,7 @@ def _model_outputs(data: Dataset[Rows], scoring: Scoring[MirnaModel]) -> Iterato
     if len(model.trees.roots) > 1:
         return
 
-    is_counted = data.samples["outcome"].notna() & np.array([bool(row) for row in rows])
+    is_counted = data.samples["outcome"].notna() & measured.is_usable
     if scoring.fold_models:
         is_counted &= data.samples["set"] == "cv"
     outcomes = data.samples.loc[is_counted, "outcome"].to_numpy(int)
@@ -153,13 +155,15 @@ def _model_outputs(data: Dataset[Rows], scoring: Scoring[MirnaModel]) -> Iterato
 
 def _evidence(data: Dataset[Rows], scoring: Scoring[MirnaModel]) -> Evidence:
     """Explain each sample's result, under the first model that called it."""
-    by_sample = {}
-    for name, sample in zip(data.names, data.extracts, strict=True):
+    names, by_sample, rows_of = data.names, dict[str, str](), defaultdict[int, list[int]](list)
+    for row, name in enumerate(names):
         for model in scoring.models_of[name]:
-            values, faults, _ = model.measure(sample)
-            if not faults:
-                by_sample[name] = rules.explain(model, values)
-                break
+            rows_of[id(model)].append(row)
+    for model in (scoring.locked, *scoring.fold_models):
+        rows = np.array([row for row in rows_of[id(model)] if names[row] not in by_sample], int)
+        measured = model.measure(data.extracts.take(rows))
+        texts = rules.explain(model, measured.values[measured.is_usable])
+        by_sample.update(zip((names[row] for row in rows[measured.is_usable]), texts, strict=True))
     return Evidence(by_sample)
 
 

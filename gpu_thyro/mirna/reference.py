@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import entropy
 
 from gpu_thyro.compute.device import Device
-from gpu_thyro.mirna.candidates import delta_cts
+from gpu_thyro.mirna.deltas import delta_cts
 from gpu_thyro.mirna.ranking import best_variants
 
 

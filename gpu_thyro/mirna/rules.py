@@ -51,13 +51,16 @@ def _follows(model: MirnaModel, x: np.ndarray, steps: list[Step]) -> np.ndarray:
     return follows
 
 
-def explain(model: MirnaModel, values: np.ndarray) -> str:
-    """Describe a sample's result: the tree's rule that it met or, for a forest, its delta-Cts."""
+def explain(model: MirnaModel, x: np.ndarray) -> list[str]:
+    """Describe each sample's result: the tree's rule that it met or, for a forest, its delta-Cts."""
     if len(model.trees.roots) > 1:
-        pairs = zip(model.feature_names, values, strict=True)
-        return "; ".join(f"{name}: {value:.2f}" for name, value in pairs)
-    met = next(steps for _, steps in _leaves(model) if _follows(model, values[None], steps)[0])
-    return _rule(model, met)
+        return [
+            "; ".join(map("{}: {:.2f}".format, model.feature_names, values)) for values in x.tolist()
+        ]
+    rules = np.empty(len(x), object)
+    for _, steps in _leaves(model):
+        rules[_follows(model, x, steps)] = _rule(model, steps)
+    return rules.tolist()
 
 
 def rule_table(model: MirnaModel, x: np.ndarray, outcomes: np.ndarray) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score
 
 from gpu_thyro.mirna import ranking
-from gpu_thyro.mirna.candidates import delta_cts
+from gpu_thyro.mirna.deltas import delta_cts
 from gpu_thyro.mirna.ranking import LEFT_OUT, best_variants
 from gpu_thyro.mirna.reference import plain_gain
 

@@ -1,0 +1,22 @@
+"""Delta-Cts, worked out in the same way for training and for prediction."""
+
+import numpy as np
+
+
+def set_means(sets: np.ndarray, cts: np.ndarray) -> np.ndarray:
+    """Return each normaliser set's mean Ct, as sets by samples.
+
+    The sum has a fixed order, so that training and prediction round alike.
+    """
+    totals = np.zeros((len(sets), cts.shape[1]))
+    for belongs, normaliser_cts in zip(sets.T, cts, strict=True):
+        totals[belongs] += normaliser_cts
+    return totals / sets.sum(axis=1, keepdims=True)
+
+
+def delta_cts(references: np.ndarray, cts: np.ndarray) -> np.ndarray:
+    """Return delta-Cts, the log2 of the paper's 2^dCt.
+
+    They are rounded, because shifting all of a sample's Cts would change the last bits.
+    """
+    return np.rint((references - cts) * 1e6) / 1e6
