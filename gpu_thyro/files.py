@@ -9,10 +9,11 @@ import unicodedata
 import uuid
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from gpu_thyro.errors import InputError
 
@@ -34,6 +35,38 @@ _OWNER_AND_GROUP = 0o770
 # A lone sign or a plain number is harmless, and is a common way to write a label.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+Arguments = ParamSpec("Arguments")
+Found = TypeVar("Found")
+Searches = dict[tuple[str, tuple[Any, ...]], Any]
+"""What each search for users' files found, by the name of its function and its arguments."""
+_recordings: dict[object, Searches] = {}
+
+
+def recorded_search(search: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
+    """Mark a function that looks for users' files, and that is called with positional arguments.
+
+    A second run repeats the first one's searches, to see whether they still find the same files.
+    """
+
+    @wraps(search)
+    def recording(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
+        found = search(*arguments, **keywords)
+        for searches in list(_recordings.values()):
+            searches.setdefault((search.__name__, (*arguments, *keywords.values())), found)
+        return found
+
+    return recording
+
+
+@contextmanager
+def recording_searches() -> Iterator[Searches]:
+    """Collect the searches that any thread makes while the block lasts."""
+    token = object()
+    try:
+        yield _recordings.setdefault(token, {})
+    finally:
+        del _recordings[token]
 
 
 class DiskFullError(OSError):
