@@ -21,7 +21,7 @@ from gpu_thyro.clinical.terms import learn_coding
 from gpu_thyro.clinical.variants import VARIANTS, Variants, fit_variants
 from gpu_thyro.learn.dataset import Arrays, Rows
 from gpu_thyro.modality.analyses import Analysis, Metrics, Training
-from gpu_thyro.stats.logistic import fit_logistics
+from gpu_thyro.stats.logistic import LogisticFits, fit_logistics
 from gpu_thyro.stats.means import mean_of_defined
 from gpu_thyro.stats.roc import auc
 from gpu_thyro.stats.weighted_auc import weighted_aucs
@@ -29,7 +29,10 @@ from gpu_thyro.stats.weighted_auc import weighted_aucs
 INDEXES = ("auc", "r2", "intercept", "slope", "brier")
 _PER_TASK = 100
 _CURVE_TASKS, _CURVE_POINTS = 2, 50
-_NUMBERS_PER_BATCH = 1_500_000
+# A batch of about this many numbers stays in the processor's cache.
+_NUMBERS_PER_BATCH = 200_000
+# These leave errors under 1e-7. Selection needs the information too, which lags a step behind.
+_TOLERANCE, _TOLERANCE_OF_INFORMATION = 1e-3, 1e-5
 
 
 def bootstrap(settings: ClinicalSettings, training: Training[Rows, ClinicalModel]) -> Analysis:
@@ -63,73 +66,88 @@ def optimism(full: Regression, copies: np.ndarray, *, with_curves: bool = False)
 
     A resample that could not be fitted is a row of NaN.
     """
-    size = max(1, _NUMBERS_PER_BATCH // full.design.x.size)
-    batches = [
-        _batch(full, copies[first : first + size], with_curves)
-        for first in range(0, len(copies), size)
-    ]
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    samples, columns = full.design.x.shape
+    batches = -(-len(copies) * (samples + columns**2) // _NUMBERS_PER_BATCH)
+    at = curve_points(full) if with_curves else None
+    found = [_batch(full, some, at) for some in np.array_split(copies, min(batches, len(copies)))]
+    return {name: np.concatenate([batch[name] for batch in found]) for name in found[0]}
 
 
-def _batch(full: Regression, copies: np.ndarray, with_curves: bool) -> dict[str, np.ndarray]:
+def _batch(full: Regression, copies: np.ndarray, at: np.ndarray | None) -> dict[str, np.ndarray]:
     design, penalty = full.design, full.penalty * full.design.unit_penalty
-    x, outcomes = design.x, design.outcomes
-    fits = fit_logistics(x, outcomes, penalty, copies, start=full.fit.coefficients)
-    is_kept, fitted = np.zeros(fits.coefficients.shape, bool), fits.is_fitted
+    fit = partial(fit_logistics, design.x, design.outcomes, penalty)
+    fits = fit(copies, start=full.fit.coefficients, tolerance=_TOLERANCE_OF_INFORMATION)
+    fitted = np.flatnonzero(fits.is_fitted)
     covariances = np.linalg.inv(fits.information[fitted] + penalty)
-    is_kept[fitted] = eliminate(fits.coefficients[fitted], covariances, design.owners).is_kept
-    start = np.where(is_kept, fits.coefficients, 0)
-    refits = fit_logistics(x, outcomes, penalty, copies, start=start, is_free=is_kept)
+    deletions = eliminate(fits.coefficients[fitted], covariances, design.owners)
+    is_kept = np.zeros(fits.coefficients.shape, bool)
+    is_kept[fitted] = deletions.is_kept
 
-    results: dict[str, np.ndarray] = {"is_kept": is_kept}
-    for name, fit in zip(VARIANTS, (fits, refits), strict=True):
-        rows = np.flatnonzero(fitted & fit.is_fitted)
-        coefficients, weights = fit.coefficients[rows], copies[rows]
-        # Equal rows must get equal log-odds, which a matrix product does not promise.
-        log_odds = np.einsum("bk,nk->bn", coefficients, x)
-        penalised = fit.deviance[rows] + ((coefficients @ penalty) * coefficients).sum(axis=1)
-        on_resample = _apparent_figures(log_odds, outcomes, weights, penalised)
-        areas = (
-            weighted_aucs(outcomes, log_odds, weights, np.ones(weights.shape))
-            if len(rows)
-            else np.empty((2, 0))
-        )
-        results[name] = np.full((len(copies), len(INDEXES)), np.nan)
-        results[name][rows] = np.c_[
-            areas[0] - areas[1], on_resample - _figures_on_original(log_odds, outcomes)
-        ]
-        curves = np.full((len(copies) if with_curves else 0, _CURVE_POINTS), np.nan)
-        for row, risks in zip(rows, expit(log_odds), strict=True) if with_curves else ():
-            at, drawn = curve_points(full), np.repeat(np.arange(len(x)), copies[row])
-            curves[row] = lowess(risks[drawn], outcomes[drawn], at) - lowess(risks, outcomes, at)
-        results[f"{name}_curve"] = curves
-    return results
+    figures, curves = _optimisms(full, fits, copies, at)
+    results = {"is_kept": is_kept, "full": figures, "full_curve": curves}
+    # Where selection deleted nothing, the selected model is the full one.
+    figures, curves, is_reduced = figures.copy(), curves.copy(), ~deletions.is_kept.all(axis=1)
+    if len(rows := fitted[is_reduced]):
+        start = deletions.estimates[is_reduced]
+        refits = fit(copies[rows], start=start, is_free=is_kept[rows], tolerance=_TOLERANCE)
+        figures[rows], curves[rows] = _optimisms(full, refits, copies[rows], at)
+    if at is None:
+        curves = results["full_curve"] = curves[:0]
+    return results | {"selected": figures, "selected_curve": curves}
+
+
+def _optimisms(
+    full: Regression, fits: LogisticFits, copies: np.ndarray, at: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each fit's optimism in the `INDEXES`, and in its calibration curve at `at`."""
+    figures = np.full((len(copies), len(INDEXES)), np.nan)
+    curves = np.full((len(copies), _CURVE_POINTS), np.nan)
+    if not len(rows := np.flatnonzero(fits.is_fitted)):
+        return figures, curves
+    design, coefficients, weights = full.design, fits.coefficients[rows], copies[rows]
+    outcomes, penalty = design.outcomes, full.penalty * design.unit_penalty
+    log_odds = _log_odds(coefficients, design.x)
+    risks = expit(log_odds)
+    errors = (risks - outcomes) ** 2
+    penalised = fits.deviance[rows] + ((coefficients @ penalty) * coefficients).sum(axis=1)
+    areas = weighted_aucs(outcomes, log_odds, weights, np.ones_like(weights))
+    on_resample = np.c_[areas[0], _apparent_figures(errors, outcomes, weights, penalised)]
+    on_original = np.c_[areas[1], _recalibration(log_odds, outcomes), errors.mean(axis=1)]
+    figures[rows] = on_resample - on_original
+    if at is not None:
+        for row, own, order in zip(rows, risks, np.argsort(risks, axis=1), strict=True):
+            drawn = order.repeat(copies[row, order])
+            curves[row] = lowess(own[drawn], outcomes[drawn], at)
+            curves[row] -= lowess(own[order], outcomes[order], at)
+    return figures, curves
+
+
+def _log_odds(coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Equal rows must get equal log-odds, which a matrix product does not promise."""
+    return np.einsum("bk,kn->bn", coefficients, np.ascontiguousarray(x.T))
 
 
 def _apparent_figures(
-    log_odds: np.ndarray, outcomes: np.ndarray, copies: np.ndarray, penalised: np.ndarray
+    errors: np.ndarray, outcomes: np.ndarray, copies: np.ndarray, penalised: np.ndarray
 ) -> np.ndarray:
+    """Return the R2, intercept, slope and Brier score of fits on their own samples."""
     count = copies.sum(axis=1)
-    brier = (copies * (expit(log_odds) - outcomes) ** 2).sum(axis=1) / count
     r2 = nagelkerke(penalised, copies @ outcomes, count)
-    return np.c_[r2, 0 * r2, 1 + 0 * r2, brier]
+    return np.c_[r2, 0 * r2, 1 + 0 * r2, np.vecdot(copies, errors) / count]
 
 
-def _figures_on_original(log_odds: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """Return each resample's R2, intercept, slope and Brier score on the original samples.
-
-    The first three come from a new, unpenalised fit to the model's log-odds.
-    """
+def _recalibration(log_odds: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """Return the R2, intercept and slope of a new, unpenalised fit to each row of log-odds."""
     ones, events, count = np.ones(log_odds.shape), outcomes.sum(), len(outcomes)
     lines = np.stack([ones, log_odds], axis=1).swapaxes(1, 2)
-    fits = fit_logistics(lines, outcomes, np.zeros((2, 2)), ones, start=np.array([0.0, 1.0]))
+    fits = fit_logistics(
+        lines, outcomes, np.zeros((2, 2)), ones, start=np.array([0.0, 1.0]), tolerance=_TOLERANCE
+    )
     line = np.where(fits.is_fitted[:, None], fits.coefficients, np.nan)
     deviances = np.where(fits.is_fitted, fits.deviance, np.nan)
     is_empty = np.ptp(log_odds, axis=1) == 0
     line[is_empty], deviances[is_empty] = (logit(events / count), 1), null_deviance(events, count)
-    brier = ((expit(log_odds) - outcomes) ** 2).mean(axis=1)
-    r2 = nagelkerke(deviances, events, count)
-    return np.c_[r2, line, brier]
+    return np.c_[nagelkerke(deviances, events, count), line]
 
 
 def curve_points(full: Regression) -> np.ndarray:
@@ -167,11 +185,11 @@ def corrected(
     regression: Regression, optimisms: np.ndarray, at: np.ndarray, curves: np.ndarray
 ) -> dict[str, Any]:
     outcomes = regression.design.outcomes
-    log_odds = np.einsum("k,nk->n", regression.fit.coefficients, regression.design.x)[None]
-    figures = _apparent_figures(log_odds, outcomes, np.ones(log_odds.shape), np.zeros(1))
-    apparent = np.r_[auc(outcomes, log_odds[0]), figures[0]]
-    apparent[INDEXES.index("r2")] = regression.r2
-    curve = lowess(expit(log_odds[0]), outcomes, at)
+    log_odds = _log_odds(regression.fit.coefficients[None], regression.design.x)[0]
+    risks, order = expit(log_odds), np.argsort(log_odds)
+    brier = np.mean((risks - outcomes) ** 2)
+    apparent = np.array([auc(outcomes, log_odds), regression.r2, 0, 1, brier])
+    curve = lowess(risks[order], outcomes[order], at)
     return {
         "failed": int(np.isnan(optimisms[:, 0]).sum()),
         "apparent": dict(zip(INDEXES, apparent.tolist(), strict=True)),

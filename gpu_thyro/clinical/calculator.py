@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpu_thyro.clinical.blanks import Moments
-from gpu_thyro.clinical.model import LEAST_SHARE_KNOWN, LEAST_SHARE_OF_POINTS, MOST_DOUBT
+from gpu_thyro.clinical.model import LEAST_SHARE_KNOWN, LEAST_SHARE_OF_POINTS
 from gpu_thyro.clinical.points import Points
+from gpu_thyro.modality.doubt import MOST_DOUBT
 from gpu_thyro.modality.grey_zone import GROUP_COLOURS, groups_against_calls
 from gpu_thyro.modality.pages import templates_of
 from gpu_thyro.modality.panels import class_name, risk_of

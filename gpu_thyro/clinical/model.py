@@ -9,14 +9,12 @@ from scipy.special import expit
 from gpu_thyro.clinical.blanks import Moments
 from gpu_thyro.clinical.coding import Coding, Values
 from gpu_thyro.learn.dataset import Arrays
+from gpu_thyro.modality.doubt import MOST_DOUBT
 from gpu_thyro.study.cells import NUMBER
 from gpu_thyro.study.levels import CYTOLOGY_SCALES
 
-MOST_DOUBT = 1.0
-"""A nodule gets no call if its doubtful values could move its log-odds by more than this."""
-
 LEAST_SHARE_KNOWN, LEAST_SHARE_OF_POINTS = 0.25, 0.5
-"""Nor does it if its known predictors are a smaller share of the model's, and of their points."""
+"""A nodule gets no call if its known predictors are below both shares of the model's."""
 
 
 @dataclass(frozen=True)

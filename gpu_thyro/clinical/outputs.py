@@ -12,7 +12,7 @@ from gpu_thyro.clinical import figures, tables
 from gpu_thyro.clinical.analyses import ESTIMATES, Estimates
 from gpu_thyro.clinical.calculator import calculator_page
 from gpu_thyro.clinical.coding import Coding, Values
-from gpu_thyro.clinical.model import MOST_DOUBT, ClinicalModel
+from gpu_thyro.clinical.model import ClinicalModel
 from gpu_thyro.clinical.nomogram import draw_nomogram
 from gpu_thyro.clinical.points import Points
 from gpu_thyro.clinical.regression import PENALTIES
@@ -24,6 +24,7 @@ from gpu_thyro.clinical.variants import Variants
 from gpu_thyro.errors import counted, listing
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.learn.plain_arrays import from_arrays
+from gpu_thyro.modality.doubt import MOST_DOUBT
 from gpu_thyro.modality.grey_zone import grey_zone_outputs, groups_against_calls
 from gpu_thyro.modality.panels import (
     Caution,

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gpu_thyro.clinical.coding import Values
-from gpu_thyro.clinical.model import MOST_DOUBT, ClinicalModel, Scored
+from gpu_thyro.clinical.model import ClinicalModel, Scored
 from gpu_thyro.errors import listing
+from gpu_thyro.modality.doubt import MOST_DOUBT
 
 _MOST_NAMED = 12
 

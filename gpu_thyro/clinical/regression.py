@@ -15,6 +15,8 @@ from gpu_thyro.stats.logistic import LogisticFit, fit_logistics
 PENALTIES = (0, 0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 # An unpenalised fit with log-odds beyond this is on its way to infinity.
 _DRIFTING = 15
+# With more numbers than this in the design, it pays to start all penalties from one fit.
+_WORTH_A_START = 5000
 
 
 @dataclass(frozen=True)
@@ -124,11 +126,16 @@ def trace_penalties(design: Design, penalties: Sequence[float] = PENALTIES) -> l
     """Fit all the penalties as one batch, and return the fits that converge, in the same order."""
     x, strengths = design.x, np.array(penalties, float)
     limits = np.where(strengths > 0, np.inf, _DRIFTING)
+    start = None
+    if len(strengths) > 1 and x.size > _WORTH_A_START:
+        middle = regress(design, float(np.median(strengths)))
+        start = middle.fit.coefficients if middle else None
     fits = fit_logistics(
         x,
         design.outcomes,
         strengths[:, None, None] * design.unit_penalty,
         np.ones((len(strengths), len(x))),
+        start=start,
         # A step on the way may overshoot, so a fit is given up only well beyond the limit.
         most_log_odds=3 * limits,
     )

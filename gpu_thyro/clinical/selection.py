@@ -15,6 +15,8 @@ class Deletions(NamedTuple):
     terms: np.ndarray
     """The predictor deleted at each step (fits by steps), or -1 once the search has stopped."""
     chi_squares: np.ndarray
+    estimates: np.ndarray
+    """The coefficients, given that the deleted ones are zero. They are close to a refit's."""
 
 
 def eliminate(coefficients: np.ndarray, covariances: np.ndarray, owners: np.ndarray) -> Deletions:
@@ -22,18 +24,16 @@ def eliminate(coefficients: np.ndarray, covariances: np.ndarray, owners: np.ndar
     estimates, covariances = coefficients.copy(), covariances.copy()
     names, sizes = np.unique(owners[owners >= 0], return_counts=True)
     columns = [np.flatnonzero(owners == name) for name in names]
+    blocks_by_size = {
+        size: np.array([block for block in columns if len(block) == size]) for size in set(sizes)
+    }
     fits, shape = np.arange(len(estimates)), (len(estimates), len(names))
     is_left, is_going = np.ones(shape, bool), np.ones(len(fits), bool)
     deleted, chi_squares, residual = np.full(shape, -1), np.zeros(shape), np.zeros(len(fits))
     for step in range(len(names)):
         walds = np.empty(shape)
-        for size in np.unique(sizes):
-            blocks = np.array([block for block in columns if len(block) == size])
-            tested = estimates[:, blocks]
-            solved = np.linalg.solve(
-                covariances[:, blocks[:, :, None], blocks[:, None, :]], tested[..., None]
-            )
-            walds[:, sizes == size] = (tested * solved[..., 0]).sum(axis=-1)
+        for size, blocks in blocks_by_size.items():
+            walds[:, sizes == size] = _walds(estimates, covariances, blocks)
         weakest = np.where(is_left, walds - 2 * sizes, np.inf).argmin(axis=1)
         residual += walds[fits, weakest] - 2 * sizes[weakest]
         is_going &= residual <= 0
@@ -48,7 +48,15 @@ def eliminate(coefficients: np.ndarray, covariances: np.ndarray, owners: np.ndar
             _condition_on_zero(estimates, covariances, going[some], column)
     is_kept = np.ones(coefficients.shape, bool)
     is_kept[:, owners >= 0] = np.repeat(is_left, sizes, axis=1)
-    return Deletions(is_kept, deleted, chi_squares)
+    return Deletions(is_kept, deleted, chi_squares, np.where(is_kept, estimates, 0))
+
+
+def _walds(estimates: np.ndarray, covariances: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Return each fit's Wald statistic for each block of columns. The blocks are of one size."""
+    tested, spread = estimates[:, blocks], covariances[:, blocks[:, :, None], blocks[:, None, :]]
+    if blocks.shape[1] == 1:
+        return tested[..., 0] ** 2 / spread[..., 0, 0]
+    return np.vecdot(tested, np.linalg.solve(spread, tested[..., None])[..., 0])
 
 
 def _condition_on_zero(

@@ -98,7 +98,8 @@ def penalties(variants: Variants) -> pd.DataFrame:
 
 def selection(variants: Variants, share_kept: Mapping[str, float]) -> pd.DataFrame:
     """Tabulate the predictors in the order of their deletion, followed by those that were kept."""
-    coding, (deleted,), (chi_squares,) = variants.coding, *variants.deletions[1:]
+    coding, deletions = variants.coding, variants.deletions
+    deleted, chi_squares = deletions.terms[0], deletions.chi_squares[0]
     gone = deleted[deleted >= 0]
     order = np.r_[gone, np.setdiff1d(coding.owners, gone)]
     padding = np.full(len(order) - len(gone), np.nan)

@@ -96,7 +96,8 @@ class Candidates:
 
         A discriminator's variants are so alike that a plain top five would hold only two miRNAs.
         """
-        sets, gains = best_variants(self.discriminator_cts, self.references, labellings, device)
+        cts = self.discriminator_cts
+        sets, gains = best_variants(cts, self.references, labellings, device, top=count)
         best = np.lexsort((self.sets.sum(axis=1)[sets], -gains))[:, :count]
         return [
             Selection(top, labelling_sets[top], labelling_gains[top])

@@ -163,7 +163,7 @@ class MirnaModel:
         return Measured(values.T, is_detected[:, self.discriminators], faults, notes)
 
     def _in_words(self, reasons: dict[str, np.ndarray]) -> np.ndarray:
-        """List each sample's reasons with their targets. A reason is a mask of samples by targets."""
+        """List each sample's reasons and targets. Each reason has a mask of samples by targets."""
         masks = np.stack(list(reasons.values()), axis=1)
         texts = np.full(len(masks), "", object)
         for row in np.flatnonzero(masks.any(axis=(1, 2))).tolist():

@@ -3,15 +3,14 @@
 scikit-learn's takes no penalty matrix or offset, and gives no information matrix.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from gpu_thyro.stats.likelihood import Likelihood
+
 _MOST_STEPS = 90
-_MOST_PRODUCTS = 1 << 23
-_SETTLED = 1e-9
 _SINGULAR = 1e-12
 
 
@@ -65,32 +64,31 @@ def fit_logistics(
     start: np.ndarray | None = None,
     is_free: np.ndarray | None = None,
     most_log_odds: np.ndarray | None = None,
+    tolerance: float = 1e-9,
 ) -> LogisticFits:
     """Fit one model per row of `weights`. `x`, `penalty`, `start` and `is_free` may differ by fit.
 
     A coefficient that is not free stays at its start. A fit is given up as soon as a sample's
     log-odds pass its `most_log_odds`, which spares the many steps of one that has no minimum.
+
+    The last step is the first that moves no log-odds by more than `tolerance`. The information is
+    from before that step. The coefficients are from after it, so their error is about its square.
     """
     shape = len(weights), x.shape[-1]
     best = np.zeros(shape) + (0 if start is None else start)
     free = np.ones(shape, bool) if is_free is None else is_free
-    columns = np.ascontiguousarray(x.swapaxes(-1, -2))
-    reach = np.broadcast_to(np.abs(columns).max(axis=-1), shape)
+    likelihood = Likelihood(x, outcomes, weights, offset)
     fits = LogisticFits(
         best, np.zeros((*shape, shape[1])), np.zeros(shape[0]), np.zeros(shape[0], bool)
     )
     steps, losses, going = np.zeros(shape), np.full(shape[0], np.inf), np.arange(shape[0])
     is_settled, last_hessians = np.zeros(shape[0], bool), np.empty_like(fits.information)
-    gram = _gram_of(columns, len(weights))
+    last_gradients = np.zeros(shape)
     for _ in range(_MOST_STEPS):
         if not len(going):
             break
         trial = best[going] + steps[going]
-        design = columns[going] if x.ndim == 3 else columns
-        deviances, gradients, variances = _evaluate(design, outcomes, weights[going], trial, offset)
-        information = (
-            gram(variances) if gram else (design * variances[:, None]) @ design.swapaxes(-1, -2)
-        )
+        deviances, gradients, information = likelihood.at(trial, going)
         penalties = penalty[going] if penalty.ndim == 3 else penalty
         pulls = (trial[:, None] @ penalties)[:, 0]
         trial_losses = deviances + (pulls * trial).sum(axis=1)
@@ -107,47 +105,19 @@ def fit_logistics(
         steps[moved] = _solve(hessians, (gradients - pulls)[is_better] * free[moved])
         # Steps are measured in log-odds, which no unit affects, and where a fit to perfectly
         # separated classes never converges.
-        sizes = (np.abs(steps[moved]) * reach[moved]).sum(axis=1)
-        is_settled[moved], last_hessians[moved] = sizes < _SETTLED, hessians
+        sizes = (np.abs(steps[moved]) * likelihood.reach[moved]).sum(axis=1)
+        is_settled[moved], last_hessians[moved] = sizes < tolerance, hessians
+        last_gradients[moved] = gradients[is_better]
         goes_on = ~is_better
-        goes_on[is_better] = sizes >= _SETTLED
+        goes_on[is_better] = sizes >= tolerance
         if most_log_odds is not None:
-            goes_on &= np.abs(best[going, None] @ design).max(axis=(1, 2)) <= most_log_odds[going]
+            goes_on &= likelihood.stays_within(best[going], going, most_log_odds[going])
         going = going[goes_on]
+    last = np.where(is_settled[:, None], steps, 0)
+    best += last
+    fits.deviance[:] += np.vecdot(last, np.matvec(fits.information, last) - 2 * last_gradients)
     fits.is_fitted[is_settled] = _is_regular(last_hessians[is_settled])
     return fits
-
-
-def _evaluate(
-    columns: np.ndarray,
-    outcomes: np.ndarray,
-    weights: np.ndarray,
-    coefficients: np.ndarray,
-    offset: np.ndarray | float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each fit's deviance, log-likelihood gradient and weighted variance per sample."""
-    rows = columns.swapaxes(-1, -2)
-    log_odds = (coefficients[:, None] @ columns)[:, 0] + offset
-    odds = np.exp(-np.abs(log_odds))
-    larger = 1 / (1 + odds)
-    smaller, is_likely = odds * larger, log_odds > 0
-    errors = is_likely - outcomes
-    deviances = 2 * np.vecdot(weights, np.log1p(odds) + errors * log_odds)
-    residuals = weights * (np.copysign(smaller, is_likely - 0.5) - errors)
-    return deviances, (residuals[:, None] @ rows)[:, 0], weights * smaller * larger
-
-
-def _gram_of(columns: np.ndarray, fits: int) -> Callable[[np.ndarray], np.ndarray] | None:
-    """Return a function from variances to information matrices, or None if it would not pay.
-
-    Fits that share a design matrix can share the products of its pairs of columns.
-    """
-    if columns.ndim > 2 or fits < len(columns) or columns.size * len(columns) > _MOST_PRODUCTS:
-        return None
-    first, second = np.triu_indices(len(columns))
-    products, place = columns[first] * columns[second], np.empty((len(columns),) * 2, int)
-    place[first, second] = place[second, first] = np.arange(len(first))
-    return lambda variances: (variances @ products.T)[:, place]
 
 
 def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -42,6 +42,33 @@ def test_a_gain_is_the_mutual_information_of_the_best_split():
     assert found.item() == pytest.approx(nats / np.log(2))
 
 
+@settings(max_examples=60)
+@given(
+    st.integers(0, 999),
+    st.integers(50, 400),
+    st.integers(1, 9),
+    st.sampled_from([0, 1, 3]),
+    st.sampled_from([0, 1, 30]),
+    st.sampled_from([0, 0.05, 0.98]),
+)
+def test_the_shortlist_loses_none_of_the_best(seed, samples, top, decimals, effect, missing):
+    rng = np.random.default_rng(seed)
+    outcomes = (rng.random(samples) < rng.uniform(0.05, 0.6)).astype(int)
+    cts = 25 + rng.standard_t(3, (8, samples)) + effect * np.outer(rng.random(8), outcomes)
+    cts, references = cts.round(decimals), rng.normal(20, 0.3, (12, samples)).round(decimals)
+    for array in (cts, references):
+        array[rng.random(array.shape) < missing] = np.nan
+    labellings = np.where(rng.integers(1, 4, samples) == np.c_[:4], LEFT_OUT, outcomes)
+
+    def best(variants, gains):
+        order = np.argsort(-gains, kind="stable")[:, :top]
+        return order, *(np.take_along_axis(found, order, 1) for found in (variants, gains))
+
+    expected = best(*best_variants(cts, references, labellings, "cpu"))
+    found = best(*best_variants(cts, references, labellings, "cpu", top))
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("samples", [1, 33, 78, 300])
 def test_cuda_gives_the_cpus_ranking_exactly(gpu, samples, monkeypatch):
     monkeypatch.setitem(ranking._CELLS_AT_ONCE, "cuda", 8 * samples)

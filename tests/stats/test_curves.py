@@ -12,7 +12,7 @@ from gpu_thyro.stats.curves import (
     threshold_for_sensitivity,
 )
 from gpu_thyro.stats.diagnostics import diagnostic_accuracy
-from gpu_thyro.stats.logistic import fit_logistic
+from gpu_thyro.stats.logistic import fit_logistic, fit_logistics
 from gpu_thyro.stats.two_by_two import Counts, table_statistics
 from tests.held_out import held_out
 
@@ -84,3 +84,22 @@ def test_flagging_everything_rules_nothing_out():
     outcomes = np.arange(100) % 2
     found = diagnostic_accuracy(held_out(outcomes, np.full(100, 0.6)))
     assert (found["sensitivity"]["estimate"], found["rule_out"]["meets"]) == (1, False)
+
+
+@pytest.mark.parametrize("is_fractional", [False, True])
+@pytest.mark.parametrize("tolerance", [1e-9, 1e-3])
+def test_a_batch_of_fits_solves_each_ones_score_equations(is_fractional, tolerance):
+    rng = np.random.default_rng(0)
+    x, offset = np.c_[np.ones(3000), rng.normal(size=(3000, 3))], rng.normal(size=3000)
+    risks, weights = expit(x.sum(axis=1)), rng.integers(3, size=(12, 3000))
+    outcomes = risks if is_fractional else rng.random(3000) < risks
+    for design in (x, np.tile(x, (12, 1, 1))):
+        fits = fit_logistics(
+            design, outcomes, np.eye(4), weights, offset=offset, tolerance=tolerance
+        )
+        log_odds = fits.coefficients @ x.T + offset
+        scores = (weights * (outcomes - expit(log_odds))) @ x - fits.coefficients
+        assert fits.is_fitted.all()
+        assert np.abs(scores).max() < 100 * tolerance**2 + 1e-9
+        losses = weights * (np.logaddexp(0, log_odds) - outcomes * log_odds)
+        assert fits.deviance == pytest.approx(2 * losses.sum(axis=1), 1e-10)

@@ -14,26 +14,31 @@ def gains(
     references: np.ndarray,
     labellings: np.ndarray,
     entropies: np.ndarray,
+    is_listed: np.ndarray,
 ) -> np.ndarray:
-    """Return the best split's gain, as labellings by features. `entropies[k]` is k log k."""
-    keys = _keys(discriminators, references)
+    """Return the best split's gain, as labellings by features. `entropies[k]` is k log k.
+
+    `is_listed` is a mask of discriminators by references, and the other features get no gain.
+    """
+    features = np.flatnonzero(is_listed)
+    keys = _keys(discriminators, references, features)
     keys.sort(axis=1)
-    return _scan(keys, labellings, entropies)
+    found = np.zeros((len(labellings), is_listed.size), np.int64)
+    found[:, features] = _scan(keys, labellings, entropies)
+    return found
 
 
 @compiled
-def _keys(discriminators: np.ndarray, references: np.ndarray) -> np.ndarray:
+def _keys(discriminators: np.ndarray, references: np.ndarray, features: np.ndarray) -> np.ndarray:
     samples = references.shape[1]
-    keys = np.empty((len(discriminators) * len(references), samples), np.int64)
-    for feature in range(len(keys)):
-        discriminator, reference = (
-            discriminators[feature // len(references)],
-            references[feature % len(references)],
-        )
+    keys = np.empty((len(features), samples), np.int64)
+    for row, feature in enumerate(features):
+        discriminator = discriminators[feature // len(references)]
+        reference = references[feature % len(references)]
         for sample in range(samples):
             value = np.rint((reference[sample] - discriminator[sample]) * 1e6)
             millionths = _MISSING if np.isnan(value) else np.int64(value)
-            keys[feature, sample] = (millionths << _SAMPLE_BITS) + sample
+            keys[row, sample] = (millionths << _SAMPLE_BITS) + sample
     return keys
 
 
@@ -57,18 +62,18 @@ def _scan(keys: np.ndarray, labellings: np.ndarray, entropies: np.ndarray) -> np
             for place in range(valid, len(row)):
                 total -= is_member[order[place]]
                 total_positive -= is_positive[order[place]]
-            least = whole = _impurity(total, total_positive, entropies)
+            least = whole = impurity(total, total_positive, entropies)
             left = left_positive = np.uint64(0)
             for place in range(valid - 1):
                 left += is_member[order[place]]
                 left_positive += is_positive[order[place]]
                 if can_cut[place]:
-                    right = _impurity(total - left, total_positive - left_positive, entropies)
-                    least = min(least, _impurity(left, left_positive, entropies) + right)
+                    right = impurity(total - left, total_positive - left_positive, entropies)
+                    least = min(least, impurity(left, left_positive, entropies) + right)
             found[labelling, feature] = whole - least
     return found
 
 
 @compiled
-def _impurity(count: np.uint64, positives: np.uint64, entropies: np.ndarray) -> int:
+def impurity(count: np.uint64, positives: np.uint64, entropies: np.ndarray) -> int:
     return entropies[count] - entropies[positives] - entropies[count - positives]
