@@ -77,8 +77,8 @@ def recognised(training: Sequence[Patient], new: Sequence[Patient], *, has_ids: 
         )
         for name, outcome, features in training
     ]
-    values = {name: set(value_hashes("clinical", features)) for name, _, features in new}
-    return known | by_ids(values, record, "patient")[0]
+    values = {name: frozenset(value_hashes("clinical", features)) for name, _, features in new}
+    return known | by_ids(values, values.__getitem__, record, "patient")[0]
 
 
 def trial(seed: int, predictors: Sequence[str], *, has_ids: bool) -> dict[str, bool]:

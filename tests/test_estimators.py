@@ -105,11 +105,7 @@ def test_a_study_fits_this_class_and_gets_the_same_model_and_reasons(name, tmp_p
         x, y, sheet["patient"]
     )
 
-    fitted, fit_dataset = [], CLASSIFIERS[name].fit_dataset
-    spy = lambda self, *given: fitted.append(self) or fit_dataset(self, *given)  # noqa: E731
-    monkeypatch.setattr(CLASSIFIERS[name], "fit_dataset", spy)
     fit = part.modality.fit(part.settings, data, Folds(3, seed=4), Backend())
-    assert [classifier.model_ for classifier in fitted] == [fit.model]
     assert as_bytes(ours.model_) == as_bytes(fit.model)
     np.testing.assert_array_equal(ours.inner_risks_, fit.inner_risks)
     expected = part.modality.predict(fit.model, data)

@@ -7,11 +7,10 @@ a weight, and either alone would then count for half of what it says.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from gpu_thyro.fusion.score_summary import ScoreSummary
-from gpu_thyro.stats.logistic import fit_logistics
+from gpu_thyro.stats.logistic import fit_logistic, fit_logistics
 
 # Each test's risk is capped, or its rare confident mistake would overrule all the other tests.
 _SUREST = 0.999
@@ -108,4 +107,7 @@ def _centre(log_odds: np.ndarray, outcomes: np.ndarray) -> float:
 
 def _calibrating_shift(log_odds: np.ndarray, outcomes: np.ndarray) -> float:
     """Return the shift in log-odds that makes the mean risk equal the prevalence."""
-    return float(brentq(lambda by: expit(log_odds + by).mean() - outcomes.mean(), -500, 500))
+    ones = np.ones((len(outcomes), 1))
+    fit = fit_logistic(ones, outcomes, offset=log_odds)
+    assert fit is not None, "with both classes and capped log-odds, there is always a best shift"
+    return float(fit.coefficients[0])

@@ -1,6 +1,7 @@
 """What goes into a nodule's fused risk: each test's term, and each test's doubts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ from scipy.special import expit, logit
 
 from gpu_thyro.errors import listing
 from gpu_thyro.fusion.model import FusionModel
+
+Said = tuple[bool, str] | None
+"""Whether a test made a call, and its reason; or None if it was not done."""
 
 
 def fused_columns(model: FusionModel, risks: np.ndarray) -> dict[str, np.ndarray]:
@@ -32,8 +36,12 @@ def mean_terms(scores: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return means.assign(probability=expit(means["probability"])).join(added.set_axis(names, axis=1))
 
 
-def fused_reason(results: Mapping[str, tuple[bool, str] | None]) -> str:
-    """`results` say whether each test made a call, and its reason; None if it was not done."""
+def fused_reasons(names: Sequence[str], rows: Iterable[tuple[Said, ...]]) -> list[str]:
+    """Return each nodule's reason, from a row of what each of the named tests said of it."""
+    return list(map(cache(lambda row: _fused_reason(dict(zip(names, row, strict=True)))), rows))
+
+
+def _fused_reason(results: Mapping[str, Said]) -> str:
     done = {name: result for name, result in results.items() if result}
     notes = [] if any(is_called for is_called, _ in done.values()) else ["no modality made a call"]
     if not notes and len(done) < len(results):

@@ -55,7 +55,8 @@ def explain(model: MirnaModel, x: np.ndarray) -> list[str]:
     """Describe each sample's result: the tree's rule that it met or, for a forest, its delta-Cts."""
     if len(model.trees.roots) > 1:
         return [
-            "; ".join(map("{}: {:.2f}".format, model.feature_names, values)) for values in x.tolist()
+            "; ".join(map("{}: {:.2f}".format, model.feature_names, values))
+            for values in x.tolist()
         ]
     rules = np.empty(len(x), object)
     for _, steps in _leaves(model):

@@ -1,13 +1,12 @@
 """What makes a modality that reads tables a scikit-learn classifier over DataFrames.
 
-`fit` reads a DataFrame into the `Dataset` that a study would have, and calls `fit_dataset`. A study
-calls that directly in each fold, since it reads its tables only once.
+`fit` reads a DataFrame into the `Dataset` that a study would have, and then fits the model
+with the function that a study calls in each fold.
 """
 
 import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -64,13 +63,6 @@ class RiskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[AnySettings, A
         self, settings: AnySettings, training: Dataset[Rows], inner: Folds, backend: Backend
     ) -> Fit[AnyModel]: ...
 
-    @classmethod
-    def of_study(cls, settings: AnySettings, inner: Folds) -> Self:
-        """The unfitted classifier that a study file describes."""
-        keys = type(settings).model_fields.keys() & cls().get_params(deep=False).keys()
-        stated = {key: getattr(settings, key) for key in keys}
-        return cls().set_params(**stated, inner_folds=inner.count, random_state=inner.seed)
-
     def fit(self, X: Any, y: ArrayLike, patients: ArrayLike | None = None) -> Self:
         """Learn everything from these nodules, as a study does from one fold's training set.
 
@@ -102,23 +94,16 @@ class RiskClassifier(ClassifierMixin, BaseEstimator, ABC, Generic[AnySettings, A
             raise ValueError(str(error)) from None
         rows = np.array(inputs.samples, int)
         samples = pd.DataFrame({"patient": names[rows].astype(str), "outcome": outcomes[rows]})
-        fit = self.fit_dataset(Dataset(samples, inputs.rows), Backend(), inputs.settled)
-        self.inner_risks_ = np.full(len(frame), np.nan)
-        self.inner_risks_[rows] = fit.inner_risks
-        return self
-
-    def fit_dataset(
-        self, training: Dataset[Rows], backend: Backend, settled: Mapping[str, Any] | None = None
-    ) -> Fit[AnyModel]:
-        """Fit to nodules that have been read. `settled` is what their reader decided."""
-        common = self._checked(_CommonParameters)
-        self.settings_ = self._settings().model_copy(update=settled)
+        training, common = Dataset(samples, inputs.rows), self._checked(_CommonParameters)
+        self.settings_ = self._settings().model_copy(update=inputs.settled)
         inner = Folds(common.inner_folds, 1, common.random_state)
-        fit = self._learn(self.settings_, training, inner, backend)
+        fit = self._learn(self.settings_, training, inner, Backend())
         self.model_ = fit.model
         self.prevalence_ = self._modality.prevalence_of(self.settings_, fit.model, training)
         self.threshold_ = common.threshold or self.prevalence_
-        return fit
+        self.inner_risks_ = np.full(len(frame), np.nan)
+        self.inner_risks_[rows] = fit.inner_risks
+        return self
 
     def assess(self, X: Any) -> pd.DataFrame:
         """Score nodules as the command `predict` does, with no-calls and reasons.

@@ -1,6 +1,7 @@
 """Risks and thresholds as percentages, rounded so that a call never seems to contradict them."""
 
 import math
+from functools import lru_cache
 
 _MOST_DECIMALS = 6
 
@@ -15,8 +16,11 @@ def risk_percent(risk: float, threshold: float) -> str:
 
     It then has the threshold's own digits, and is rounded towards its side.
     """
-    decimals, whole = _decimals(threshold), round(100 * risk)
-    shown, is_positive = round(100 * threshold, decimals), risk >= threshold
+    (shown, decimals), whole, is_positive = (
+        _as_shown(threshold),
+        round(100 * risk),
+        risk >= threshold,
+    )
     if whole == 0 and shown >= 1:
         return "<1%"
     if whole == 100 and shown <= 99:
@@ -25,6 +29,12 @@ def risk_percent(risk: float, threshold: float) -> str:
         return f"{whole}%"
     exact, step = round(100 * risk, decimals), 10.0**-decimals
     return _written(exact if is_positive else max(0, min(exact, shown - step)), decimals)
+
+
+@lru_cache(1 << 12)
+def _as_shown(threshold: float) -> tuple[float, int]:
+    decimals = _decimals(threshold)
+    return round(100 * threshold, decimals), decimals
 
 
 def _decimals(threshold: float) -> int:

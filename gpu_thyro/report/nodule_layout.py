@@ -7,30 +7,38 @@ fits is taken. The lengths here follow those of `nodule_page.css.jinja`.
 import math
 import string
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
+
+from markupsafe import Markup
 
 from gpu_thyro.modality.evidence import Exhibit
 
 # A4's width and Letter's height, less margins of 10 mm.
 _WIDTH_MM, _HEIGHT_MM = 190, 259
 _MM_PER_POINT, _LINE_HEIGHT = 25.4 / 72, 1.3
-# In em. DejaVu Sans, the widest of the usual fonts, averages 0.52, and wrapping wastes some.
+# Widths are in em. A letter of DejaVu Sans, the widest of the usual fonts, averages 0.52, and
+# wrapping wastes some room.
 _LETTER_WIDTH = 0.56
 _CAPITALS = string.ascii_uppercase.encode()
-_GUTTER, _COMPARISON_WIDTH = 1.6, 15.5
+_GUTTER, _COMPARISON_WIDTH, _LEAST_WIDTH = 1.6, 15.5, 6
+_CLASSES, _STRIP = attrgetter("classes"), attrgetter("strip")
 
 
 class Line(NamedTuple):
+    """One finding. Its parts are HTML, in which users' text is escaped already."""
+
+    length: float
+    """The `length_of` its text."""
     text: str
-    classes: Sequence[str] = ()
-    """Each training class's median, or its share with this level."""
-    strip: str = ""
+    classes: str
+    """Cells with each training class's median, or its share with this level."""
+    strip: str
     """For a number, a small drawing of it beside the classes' quartiles."""
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """One test's part of the page."""
 
     title: str
@@ -43,15 +51,25 @@ class Block:
 
     @property
     def is_compared(self) -> bool:
-        return any(line.classes for line in self.lines)
+        return any(map(_CLASSES, self.lines))
 
     @property
     def has_strips(self) -> bool:
-        return any(line.strip for line in self.lines)
+        return any(map(_STRIP, self.lines))
+
+    def rows(self, lines: Sequence[Line]) -> Markup:
+        """Return some of its lines as a table's rows. A template takes ten times as long."""
+        if self.has_strips:
+            rows = [
+                f"<tr><td>{text}</td><td>{strip}</td>{cells}</tr>"
+                for _, text, cells, strip in lines
+            ]
+        else:
+            rows = [f"<tr><td>{text}</td>{cells}</tr>" for _, text, cells, _ in lines]
+        return Markup("\n".join(rows))
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     """All of the page's text that varies in length."""
 
     name: str
@@ -63,7 +81,7 @@ class Sheet:
     doubts: Sequence[str]
     advice: str
     blocks: Sequence[Block]
-    validation: Sequence[Sequence[str]]
+    validation: tuple[tuple[str, ...], ...]
     validation_note: str
 
 
@@ -115,10 +133,7 @@ def _height_mm(sheet: Sheet, layout: Layout) -> float:
         + (_text(sheet.alarm, width - 2, is_bold=True) + 1.2 if sheet.alarm else 0)
         + sum(_text(doubt, width - 1.5) for doubt in sheet.doubts)
         + (_text(sheet.advice, width) + 2.4 if sheet.advice else 0)
-        + sum(
-            max(_text(cell, 0.21 * width) for cell in cells) + _text(remark, width, is_bold=True)
-            for *cells, remark in sheet.validation
-        )
+        + _validation(sheet.validation, width)
         + _text(sheet.validation_note, width)
         # The headings, the scale, the key, the footer and the gaps between them.
         + 16
@@ -131,6 +146,14 @@ def _height_mm(sheet: Sheet, layout: Layout) -> float:
     return em * (height + sum(map(max, rows)))
 
 
+@lru_cache
+def _validation(rows: tuple[tuple[str, ...], ...], width: float) -> float:
+    return sum(
+        max(_text(cell, 0.21 * width) for cell in cells) + _text(remark, width, is_bold=True)
+        for *cells, remark in rows
+    )
+
+
 def _block(block: Block, layout: Layout, width: float, em: float) -> float:
     lines = layout.lines_of(block)
     height = 1 + _text(f"{block.title} {block.result}", width, is_bold=True)
@@ -140,13 +163,20 @@ def _block(block: Block, layout: Layout, width: float, em: float) -> float:
         captions = (each.caption + "".join(f" ## {key}" for key in each.key) for each in exhibits)
         height += layout.picture_mm / em + 0.5 + max(_text(text, share) for text in captions)
     if lines:
-        height += _LINE_HEIGHT + sum(_text(line.text, width - _COMPARISON_WIDTH) for line in lines)
+        room = max(width - _COMPARISON_WIDTH, _LEAST_WIDTH)
+        height += _LINE_HEIGHT * (1 + sum([math.ceil(line.length / room) for line in lines]))
     return height
 
 
+@lru_cache(1 << 13)
 def _text(text: str, width: float, size: float = 1, *, is_bold: bool = False) -> float:
-    """The height of wrapped text, in em. Capitals are wider, as are most letters beyond ASCII."""
+    """Return the height of wrapped text, in em."""
+    length = length_of(text) * size * (1.15 if is_bold else 1)
+    return math.ceil(length / max(width, _LEAST_WIDTH)) * _LINE_HEIGHT * size
+
+
+def length_of(text: str) -> float:
+    """Return a text's length in em. Capitals are wider, as are most letters beyond ASCII."""
     encoded = text.encode()
-    letters = len(encoded) + 0.4 * (len(encoded) - len(encoded.translate(None, _CAPITALS)))
-    length = letters * _LETTER_WIDTH * size * (1.15 if is_bold else 1)
-    return math.ceil(length / max(width, 6)) * _LINE_HEIGHT * size
+    capitals = len(encoded) - len(encoded.translate(None, _CAPITALS))
+    return (len(encoded) + 0.4 * capitals) * _LETTER_WIDTH

@@ -61,7 +61,9 @@ def read_column(
     """Read one predictor. A locked model passes its `kind`; otherwise the cells decide it."""
     cohort.table.require_sound([column], cohort.rows)
     cells, rows = cells_by_sample(cohort, column), (sample.rows[0] for sample in cohort.samples)
-    return read_cells(cohort, column, cells, rows, warnings, kind=kind, is_categorical=is_categorical)
+    return read_cells(
+        cohort, column, cells, rows, warnings, kind=kind, is_categorical=is_categorical
+    )
 
 
 def read_cells(

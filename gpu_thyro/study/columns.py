@@ -124,7 +124,9 @@ def review_cytology(cohort: Cohort, *, is_named: bool) -> list[str]:
     """
     if not (column := cohort.bethesda_column):
         return _unused_cytology_columns(cohort)
-    cells = [cell for row in cohort.rows if (cell := row.cells[column]).casefold() not in BLANK_CELLS]
+    cells = [
+        cell for row in cohort.rows if (cell := row.cells[column]).casefold() not in BLANK_CELLS
+    ]
     scale, warnings = cytology_scale(column, cells), []
     if doubtful := numbers_in_doubt(column, cells):
         doubt = (

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from gpu_thyro.files import recorded_search
+
 # Hidden files include macOS's "._" twins. "@eaDir" holds a Synology server's thumbnails.
 _LEFT_BY_A_SYSTEM = re.compile(
     r"\..*|~\$.*|~.*\.tmp|.*[:\uf03a]zone\.identifier|(eh)?thumbs(_vista)?\.db|desktop\.ini|icon\r"
@@ -35,6 +37,7 @@ def files_under(folder: Path) -> FoundFiles:
     return files_matching(folder, "**")
 
 
+@recorded_search
 def files_matching(folder: Path, pattern: str) -> FoundFiles:
     """List the user's files that match a glob pattern, which is absolute or starts at `folder`.
 
@@ -55,6 +58,7 @@ def files_matching(folder: Path, pattern: str) -> FoundFiles:
     return FoundFiles(_each_once(files), dict(sorted(search.unreachable.items())))
 
 
+@recorded_search
 def find_path(path: Path) -> Path | None:
     """Find a path that may be typed in another letter case or Unicode form than it has on disk.
 

@@ -42,12 +42,7 @@ def plain_name(name: str) -> str:
 def header_score(expected: Collection[str]) -> Score:
     """Return a score that counts the `expected` columns that a line names."""
     names = {plain_name(name) for name in expected}
-
-    def score(cells: list[str]) -> int:
-        # Most cells of a wide table's lines are numbers, which the cache of names must not hold.
-        return len(names.intersection(map(plain_name.__wrapped__, cells)))
-
-    return score
+    return lambda cells: len(names.intersection(map(plain_name, cells)))
 
 
 def under_header(lines: Iterable[Line], score: Score) -> Headed | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gpu_thyro.learn.dataset import Rows
 from gpu_thyro.modality.evidence import Finding, NoduleEvidence
 from gpu_thyro.modality.results import Result
-from gpu_thyro.ultrasound.model import UltrasoundModel
 from gpu_thyro.ultrasound.detail import Detail
+from gpu_thyro.ultrasound.model import UltrasoundModel
 from gpu_thyro.ultrasound.vocabulary import in_words
 
 _TIMES = "\N{MULTIPLICATION SIGN}"

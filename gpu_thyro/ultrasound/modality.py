@@ -22,8 +22,8 @@ from gpu_thyro.ultrasound.settings import UltrasoundSettings
 if TYPE_CHECKING:
     from gpu_thyro.learn.trainers import Backend
     from gpu_thyro.modality.panels import Output
-    from gpu_thyro.ultrasound.model import UltrasoundModel
     from gpu_thyro.ultrasound.detail import Detail
+    from gpu_thyro.ultrasound.model import UltrasoundModel
 
 
 class Ultrasound(Modality[UltrasoundSettings, Rows, "UltrasoundModel"]):

@@ -39,7 +39,7 @@ class Explanations:
     likelihood_ratios: np.ndarray
 
     def by_sample(self, describe: Callable[[str, bool, float], T]) -> list[list[T]]:
-        """Describe each sample's findings, the weightiest first, from their term, state and ratio."""
+        """Describe each sample's findings by term, state and ratio, the weightiest first."""
         order = np.lexsort((-np.abs(np.log(self.likelihood_ratios)), self.samples))
         columns = (self.terms, self.is_present, self.likelihood_ratios)
         described = list(map(cache(describe), *(column[order].tolist() for column in columns)))

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
+from gpu_thyro.stats.roots import root_between
 from gpu_thyro.ultrasound.rates import Rates
 from gpu_thyro.ultrasound.vocabulary import TERMS
 
@@ -54,13 +55,10 @@ class Network:
         return float(self.priors(np.full((1, 2), np.nan))[0])
 
     def at_prevalence(self, prevalence: float) -> "Network":
-        # Imported here, because `check` needs this module and not SciPy's optimisers.
-        from scipy.optimize import brentq
-
         def shifted(by: float) -> Network:
             return replace(self, risks=expit(logit(self.risks) + by))
 
-        return shifted(brentq(lambda by: shifted(by).prevalence - prevalence, -50, 50, xtol=1e-14))
+        return shifted(root_between(lambda by: shifted(by).prevalence - prevalence, -50, 50))
 
     def priors(self, traits: np.ndarray) -> np.ndarray:
         young, male = np.where(np.isnan(traits), self.shares, traits).T

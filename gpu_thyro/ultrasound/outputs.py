@@ -22,8 +22,8 @@ from gpu_thyro.modality.panels import (
 )
 from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring
 from gpu_thyro.ultrasound import figures, tables
-from gpu_thyro.ultrasound.model import UltrasoundModel
 from gpu_thyro.ultrasound.detail import Detail
+from gpu_thyro.ultrasound.model import UltrasoundModel
 from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.vocabulary import in_words
 from gpu_thyro.ultrasound.xmlbif import as_xmlbif

@@ -30,7 +30,7 @@ def find_rivals(read_together: Iterable[Collection[str]]) -> np.ndarray:
 
 @cache
 def _relations() -> tuple[np.ndarray, np.ndarray]:
-    """Return which pairs of terms exclude each other, and in which one holds the other or is it."""
+    """Return whether each two terms exclude each other, and whether one is a case of the other."""
     exclude, holds = np.zeros((2, len(TERMS), len(TERMS)), bool)
     for (row, term), (column, (name, other)) in product(
         enumerate(TERMS.values()), enumerate(TERMS.items())
@@ -48,7 +48,7 @@ def counted_once(findings: np.ndarray, rivals: np.ndarray, network: Network) -> 
     absence stands for the others.
     """
     # As terms by samples, so that each step works on whole rows.
-    is_absent, is_present = (np.ascontiguousarray(findings.T == state) for state in (0, 1))
+    is_absent, is_present = (np.ascontiguousarray(state == findings.T) for state in (0, 1))
     is_repeat = rivals.T.astype(np.float32) @ is_present > 0
     is_repeat |= is_absent[network.wider] & (network.wider != ROOT)[:, None]
     benign, malignant = np.log1p(-network.marginals.T)

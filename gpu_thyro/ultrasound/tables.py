@@ -8,9 +8,9 @@ from scipy.special import expit, logit
 
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.stats.roc import paired_row
+from gpu_thyro.ultrasound.detail import Detail
 from gpu_thyro.ultrasound.model import Observations, UltrasoundModel
 from gpu_thyro.ultrasound.network import Network
-from gpu_thyro.ultrasound.detail import Detail
 from gpu_thyro.ultrasound.vocabulary import TERMS
 
 THRESHOLDS = (0.01, 0.02, 0.05, *(np.arange(1, 10) / 10).tolist())

@@ -37,6 +37,8 @@ OTHER_SITES = "other sites"
 REFIT = "refit"
 """From an outer fold's model, for a sample that the locked model scores. It shows stability."""
 
+CallAll = Callable[[list[Callable[[], Scores]]], list[Scores]]
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -77,7 +79,7 @@ class Learner:
             (__version__, modality.name, modality.version),
             self.settings.model_dump(mode="json", exclude=set(modality.location_keys)),
             (self.validation.inner_folds, self.validation.seed, self.backend.trainer),
-            training.samples[["key", "outcome", "patient"]].to_dict("list"),
+            {name: training.samples[name].tolist() for name in ("key", "outcome", "patient")},
         )
 
     def with_threshold(self, fit: Fit[Any], training: Dataset[Any]) -> Fitted:
@@ -117,23 +119,38 @@ def modality_scores(
     data: Dataset[Any],
     folds: FoldPlan,
     fits: Mapping[str, Fitted],
+    call_all: CallAll = lambda functions: [function() for function in functions],
 ) -> pd.DataFrame:
-    """A modality's table of scores, which also has each score's `reason`."""
-    rows = folds.rows_of(data.names)
+    """A modality's table of scores, which also has each score's `reason`.
 
-    def score(role: str, fold: Fold) -> Scores:
-        fit = fits[fold.name]
-        if role == INNER:
-            return {"probability": fit.inner_risks, "reason": np.full(len(fit.inner_risks), "")}
-        risks = modality.predict(fit.model, data.take(fold.held_out).blinded())
+    `call_all` may share the folds' scoring among workers.
+    """
+    rows, blinded = folds.rows_of(data.names), data.blinded()
+    inner = [replace(fold, held_out=fold.training) for fold in folds.every_fold]
+    by_role = _folds_by_role(folds) | {INNER: inner}
+    among = {role: [fold.within(rows) for fold in some] for role, some in by_role.items()}
+
+    def predict(fold: Fold) -> Scores:
+        risks = modality.predict(fits[fold.name].model, blinded.take(fold.held_out))
         return {
             "probability": risks["probability"].to_numpy(float),
             "reason": risks["reason"].to_numpy(object),
         }
 
-    inner = [replace(fold, held_out=fold.training) for fold in folds.every_fold]
-    by_role = _folds_by_role(folds) | {INNER: inner}
-    among = {role: [fold.within(rows) for fold in some] for role, some in by_role.items()}
+    tasks = {
+        (role, fold.name): partial(predict, fold)
+        for role, some in among.items()
+        for fold in some
+        if role != INNER and fold.name in fits and len(fold.held_out)
+    }
+    predicted = dict(zip(tasks, call_all(list(tasks.values())), strict=True))
+
+    def score(role: str, fold: Fold) -> Scores:
+        if role != INNER:
+            return predicted[role, fold.name]
+        risks = fits[fold.name].inner_risks
+        return {"probability": risks, "reason": np.full(len(risks), "", object)}
+
     scores = _scores(among, fits, score, ["probability", "reason"])
     return scores.assign(row=rows[scores["row"]])
 

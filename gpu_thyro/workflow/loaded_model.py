@@ -1,5 +1,6 @@
 """`load_model`: a locked model in memory, which scores a DataFrame and leaves no file behind."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from gpu_thyro.engine.progress import Listener
 from gpu_thyro.engine.runner import Runner
 from gpu_thyro.errors import InputError, listing, suggestion
 from gpu_thyro.fusion import FUSION
-from gpu_thyro.fusion.terms import fused_reason
+from gpu_thyro.fusion.terms import fused_reasons
 from gpu_thyro.learn.dataset import Dataset
 from gpu_thyro.learn.model_folder import ModelFolder, load_models
 from gpu_thyro.modality.contract import Risk
@@ -145,11 +146,11 @@ class Model:
             modality, data = extracted.part.modality, extracted.data.blinded()
             model, risks = self._models[modality.name], dict[str, Risk]()
             if len(data):
-                table = modality.predict(model, data)[list(Risk._fields)]
-                rows = table.itertuples(index=False, name=None)
-                risks = dict(zip(data.names, map(Risk._make, rows), strict=True))
-            if found := drift_of(self._locked, model, extracted):
-                plan.warnings.append(drift_warning(modality.name, found))
+                table = modality.predict(model, data)
+                found = map(Risk, table["probability"].tolist(), table["reason"].tolist())
+                risks = dict(zip(data.names, found, strict=True))
+            if drift := drift_of(self._locked, model, extracted):
+                plan.warnings.append(drift_warning(modality.name, drift))
             for sample, reason in {lost.sample: lost.reason for lost in extracted.failed}.items():
                 risks[sample] = _after_failure(risks.get(sample), reason)
             by_test[modality.name] = risks
@@ -167,21 +168,23 @@ class Model:
         )
         is_called = ~np.isnan(matrix)
         fused = fusion.risks(matrix) if fusion else matrix[:, 0]
-        for row, called, probability in zip(results, is_called, fused.tolist(), strict=True):
-            first = names[called.argmax()]
-            if not any(row.values()):
-                yield _NOT_DONE, first
-            elif len(names) == 1:
-                yield row[first] or _NOT_DONE, first
-            elif fusion or not called.any():
-                said = {
-                    name: risk and (has_call, risk.reason)
-                    for (name, risk), has_call in zip(row.items(), called.tolist(), strict=True)
-                }
-                yield Risk(probability, fused_reason(said)), FUSION if fusion else first
+        said = (
+            tuple(risk and (not math.isnan(risk.probability), risk.reason) for risk in row.values())
+            for row in results
+        )
+        firsts, reasons = is_called.argmax(axis=1).tolist(), fused_reasons(names, said)
+        for row, place, probability, reason in zip(
+            results, firsts, fused.tolist(), reasons, strict=True
+        ):
+            first = names[place]
+            alone = row[first] or _NOT_DONE
+            if len(names) == 1 or not any(row.values()):
+                yield alone, first
+            elif fusion or math.isnan(alone.probability):
+                yield Risk(probability, reason), FUSION if fusion else first
             else:
-                probability, reason = row[first] or _NOT_DONE
-                yield Risk(probability, "; ".join(filter(None, [f"{first} alone", reason]))), first
+                notes = filter(None, [f"{first} alone", alone.reason])
+                yield Risk(alone.probability, "; ".join(notes)), first
 
 
 def _after_failure(risk: Risk | None, reason: str) -> Risk:

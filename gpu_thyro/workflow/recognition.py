@@ -1,10 +1,12 @@
 """Telling a model's training patients from strangers who happen to have their IDs or values."""
 
+import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import chain, repeat
+from typing import NamedTuple
 
 from scipy.special import bdtrc
 
@@ -27,27 +29,41 @@ _BIN_RATIOS = (1.25, 2.0)
 _SAME_LEVEL, _SAME_LEVELS, _SAME_NUMBER = 0.5, 0.05, 0.02
 
 
+@lru_cache(maxsize=1 << 16)
 def id_hash(name: str) -> str:
     return digest_of(id_key(name))
 
 
 def value_hashes(modality: str, features: Features) -> Iterator[str]:
     """Yield a hash for each value, and for the bands that a slightly changed number stays in."""
-    for name, value in features.items():
-        yield _short_hash(modality, name, value)
-        if not isinstance(value, str) and value and math.isfinite(value):
-            for ratio in _BIN_RATIOS:
-                band = math.floor(math.log(abs(value), ratio))
-                yield _short_hash(modality, name, ratio, value > 0, band)
+    return chain.from_iterable(map(_hashes_of, repeat(modality), features, features.values()))
 
 
-@lru_cache(maxsize=1 << 16, typed=True)
+@lru_cache(maxsize=1 << 14)
+def _hashes_of(modality: str, name: str, value: float | str) -> tuple[str, ...]:
+    if isinstance(value, str):
+        return (_short_hash(modality, name, value),)
+    # Adding zero makes -0.0 into 0.0, which is the same value.
+    exact = _short_hash(modality, name, float(value) + 0.0)
+    if not value or not math.isfinite(value):
+        return (exact,)
+    bands = [math.floor(math.log(abs(value), ratio)) for ratio in _BIN_RATIOS]
+    return exact, *_hashes_of_bands(modality, name, value > 0, *bands)
+
+
+@lru_cache(maxsize=1 << 14)
+def _hashes_of_bands(modality: str, name: str, is_positive: bool, *bands: int) -> list[str]:
+    return [
+        _short_hash(modality, name, ratio, is_positive, band)
+        for ratio, band in zip(_BIN_RATIOS, bands, strict=True)
+    ]
+
+
 def _short_hash(*parts: str | float) -> str:
-    return digest_of(*parts)[:10]
+    return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=5).hexdigest()
 
 
-@dataclass(frozen=True)
-class TableRow:
+class TableRow(NamedTuple):
     """A new sample's row of one modality."""
 
     sample: str
@@ -88,17 +104,21 @@ def by_rows(rows: Sequence[TableRow], trained_on: Sequence[str], *, is_named: bo
 
 
 def _chance_of_same(features: Features) -> float:
-    levels = sum(isinstance(value, str) for value in features.values())
+    levels = sum(map(isinstance, features.values(), repeat(str)))
     return max(_SAME_LEVEL**levels, _SAME_LEVELS) * _SAME_NUMBER ** (len(features) - levels)
 
 
 def by_ids(
-    new: Mapping[str, Collection[str]], training: Sequence[TrainingSample], role: str
+    new: Collection[str],
+    values_of: Callable[[str], frozenset[str]],
+    training: Sequence[TrainingSample],
+    role: str,
 ) -> tuple[set[str], set[str]]:
     """Return the IDs that are training patients', and those that strangers share with them.
 
-    `new` has the `value_hashes` under each new ID, and `role` is "patient" or "sample". Shared IDs
-    are enough if strangers would hardly have them. Serial numbers need the data to agree as well.
+    `values_of` gives the `value_hashes` under one of the `new` IDs, and `role` is "patient" or
+    "sample". Shared IDs are enough if strangers would hardly have them. Serial numbers need the
+    data to agree as well.
     """
     samples = defaultdict(list)
     for sample in training:
@@ -116,12 +136,12 @@ def by_ids(
         return set(shared), set()
     records = [
         Record(
-            frozenset(value for sample in nodules for value in sample.values.split()),
+            frozenset(" ".join(sample.values for sample in nodules).split()),
             max(sample.outcome for sample in nodules),
         )
         for nodules in samples.values()
     ]
-    pairs = {name: (place_of[id_hash(name)], frozenset(new[name])) for name in shared}
+    pairs = {name: (place_of[id_hash(name)], values_of(name)) for name in shared}
     known = set(filter(is_record_number, shared))
     if chance_of_agreement(records, list(pairs.values())) < _UNLIKELY:
         # A sheet may also hold some training rows beside strangers who were numbered afresh.

@@ -8,7 +8,8 @@ from PIL import Image
 
 from gpu_thyro.learn.model_card import Accuracy, ModelCard
 from gpu_thyro.modality.evidence import Exhibit, Finding, NoduleEvidence
-from gpu_thyro.report import nodule_page as pages
+from gpu_thyro.report import nodule_results as pages
+from gpu_thyro.report.nodule_page import NodulePages
 from gpu_thyro.stats.contrasts import Contrast
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.workflow.stages.pages import _without_folders
@@ -34,11 +35,9 @@ def nodule(tests, pictures, words, card=None):
     findings = [Finding(name, 0.4, "28 points") for name in names]
     results = [
         pages.Tested(
-            f"Test {number}",
+            pages.LockedTest(f"Test {number}", 0.3, card),
             0.4,
-            0.3,
             words,
-            card,
             NoduleEvidence(findings, "In all.", [exhibit] * 3 if number < pictures else []),
         )
         for number in range(tests)
@@ -46,13 +45,17 @@ def nodule(tests, pictures, words, card=None):
     return pages.Nodule(
         name=words[:200] or "A",
         particulars={"Patient": words},
-        lead=pages.Tested("Fused", 0.4, 0.3, "", card),
+        lead=pages.Tested(pages.LockedTest("Fused", 0.3, card), 0.4),
         is_fused=True,
         tests=results,
         not_done=["miRNA"],
         doubts=[],
         next_tests=[pages.NextTest("miRNA", 0.2)],
     )
+
+
+def html_of(nodule):
+    return NodulePages(CLASSES, "0").page(nodule)
 
 
 def sheets(page, paper):
@@ -63,14 +66,15 @@ def test_it_prints_on_one_sheet_and_fits_a_phone_however_much_there_is_to_say(pa
     prose, shouting = "the value is outside the training range; " * 30, "CALCITONIN_MAX_PG " * 30
     cases = [(1, 0, ""), (1, 1, prose), (3, 1, ""), (5, 2, ""), (5, 2, prose), (6, 2, shouting)]
     for tests, pictures, words in [*cases, (4, 0, "甲状腺结节" * 40), (12, 2, prose[:80])]:
-        page.set_content(pages.nodule_page(nodule(tests, pictures, words), CLASSES, "0"))
+        page.set_content(html_of(nodule(tests, pictures, words)))
         assert [sheets(page, paper) for paper in ("A4", "Letter")] == [1, 1], (tests, words[:20])
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     page.set_viewport_size({"width": 1280, "height": 720})
-    page.set_content(pages.nodule_page(nodule(5, 2, "<img src=x>"), CLASSES, "0"))
+    page.set_content(html_of(nodule(5, 2, "<img src=x>")))
     assert page.locator("h1").inner_text() == "Nodule <img src=x>"
+    assert page.locator("#tests td").first.inner_text().startswith("<img src=x> 0")
     picture = page.locator("img").first
     picture.click()
     assert picture.bounding_box()["height"] == 720
@@ -91,7 +95,7 @@ def test_it_prints_on_one_sheet_and_fits_a_phone_however_much_there_is_to_say(pa
 )
 def test_a_model_at_chance_says_so_and_suggests_no_test(folds, split, is_at_chance):
     card = ModelCard(accuracy={"cv": folds} | ({"validation": split} if split else {}))
-    text = pages.nodule_page(nodule(2, 0, "", card), CLASSES, "0")
+    text = html_of(nodule(2, 0, "", card))
     assert ("this model could not be told from chance" in text) == is_at_chance
     assert ("likeliest to change the call" in text) != is_at_chance
 

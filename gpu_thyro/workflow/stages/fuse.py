@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from gpu_thyro.fusion import FUSION
 from gpu_thyro.fusion.outputs import Fused, outputs
-from gpu_thyro.fusion.terms import fused_reason, mean_terms
+from gpu_thyro.fusion.terms import fused_reasons, mean_terms
 from gpu_thyro.learn.fold_plan import LOCKED, FoldPlan
 from gpu_thyro.stats.confounding import Grouping
 from gpu_thyro.stats.curves import log_odds_of
@@ -48,10 +48,12 @@ def fuse(
     scores = fused_scores(_tables(validated), judge.folds, stacks)
     tests = {test.name: test.require_judged() for test in scored}
     tables = {name: test.predictions.set_index("sample") for name, test in tests.items()}
-    tested = pd.concat(tables.values()).index.unique()
+    tested = pd.concat([table["probability"] for table in tables.values()]).index.unique()
     means = mean_terms(scores[scores["role"] == HELD_OUT], names)
     means = means.set_axis(judge.folds.samples.index[means.index]).reindex(tested)
-    risks = means[["probability", "threshold"]].assign(reason=_reasons(tables, names, tested))
+    risks = means[["probability", "threshold"]].assign(
+        reason=_reasons(tables, names, tested.tolist())
+    )
 
     groupings = [*judge.groupings(plan.parts), _choice_of_tests(plan, tables, tested)]
     judged = judge.judge(scores, risks, locked.threshold, groupings, tests.values())
@@ -79,18 +81,15 @@ def _tables(validated: Sequence[Validated]) -> dict[str, pd.DataFrame]:
     return {modality.name: modality.scores for modality in validated}
 
 
-def _reasons(tables: Mapping[str, pd.DataFrame], names: list[str], samples: pd.Index) -> list[str]:
-    results = {
-        name: {
-            sample: (not np.isnan(risk), reason)
-            for sample, risk, reason in table[["probability", "reason"]].itertuples()
-        }
-        for name, table in tables.items()
-    }
-    return [
-        fused_reason({name: results.get(name, {}).get(sample) for name in names})
-        for sample in samples
+def _reasons(tables: Mapping[str, pd.DataFrame], names: list[str], samples: list[str]) -> list[str]:
+    def results_of(table: pd.DataFrame) -> list[tuple[bool, str] | None]:
+        results = zip(table["probability"].notna().tolist(), table["reason"].tolist(), strict=True)
+        return list(map(dict(zip(table.index.tolist(), results, strict=True)).get, samples))
+
+    results = [
+        results_of(tables[name]) if name in tables else [None] * len(samples) for name in names
     ]
+    return fused_reasons(names, zip(*results, strict=True))
 
 
 def _choice_of_tests(plan: Plan, tables: Mapping[str, pd.DataFrame], samples: pd.Index) -> Grouping:

@@ -1,9 +1,8 @@
 """The score stage: one risk and one call for each sample, and the passes that need its models."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import cache
 from itertools import chain
 from statistics import mean
 from typing import Any
@@ -58,10 +57,7 @@ def unscored(extracted: Extracted, scoring: Scoring[Any] | None = None) -> Score
 def score(runner: Runner, judge: Judge, validated: Validated) -> Scored:
     plan, folds = judge.plan, judge.folds
     extracted, locked = validated.extracted, validated.fits[LOCKED]
-    fits_of = defaultdict[str, list[Fitted]](list)
-    for fold in folds.folds:
-        for sample in folds.samples.index[fold.held_out] if fold.name in validated.fits else ():
-            fits_of[sample].append(validated.fits[fold.name])
+    fits_of = _fits_by_sample(folds, validated.fits)
     risks, groupings = _pooled_risks(validated, folds, fits_of), judge.groupings([extracted.part])
     judged = judge.judge(validated.scores, risks, locked.threshold, groupings)
     judged.metrics.update(validated.metrics)
@@ -88,26 +84,39 @@ def score(runner: Runner, judge: Judge, validated: Validated) -> Scored:
     return Scored(plain.name, plain.title, outputs, judged, failed, plain.result)
 
 
+def _fits_by_sample(folds: FoldPlan, fits: Mapping[str, Fitted]) -> dict[str, list[Fitted]]:
+    """For each sample of the cohort, the fits of the folds that held it out."""
+    by_row: list[list[Fitted]] = [[] for _ in range(len(folds.samples))]
+    for fold in folds.folds:
+        for row in fold.held_out.tolist() if fold.name in fits else ():
+            by_row[row].append(fits[fold.name])
+    return dict(zip(folds.samples.index.tolist(), by_row, strict=True))
+
+
 def _pooled_risks(
     validated: Validated, folds: FoldPlan, fits_of: Mapping[str, Sequence[Fitted]]
 ) -> pd.DataFrame:
     """Each sample's mean over the folds that called it, with the first of those folds' reason."""
-    scores, names = validated.scores[validated.scores["role"] == HELD_OUT], folds.samples.index
-    means = dict(zip(names, mean_by_row(scores, "probability", len(names)), strict=True))
+    scores, samples = validated.scores[validated.scores["role"] == HELD_OUT], folds.samples.index
     calls_first = scores.iloc[np.argsort(scores["probability"].isna().to_numpy(), kind="stable")]
     first = calls_first.drop_duplicates("row")
-    reasons = dict(zip(names[first["row"]], first["reason"], strict=True))
+    reasons = np.full(len(samples), "its fold had too few usable samples to train on", object)
+    reasons[first["row"]] = first["reason"]
+
+    has_data = samples.isin(validated.extracted.data.samples.index)
     failures = {exclusion.sample: exclusion.reason for exclusion in validated.extracted.failed}
-    has_data, rows = set(validated.extracted.data.names), {}
-    for sample in has_data | failures.keys():
-        notes = [reasons.get(sample, "its fold had too few usable samples to train on")]
-        if sample not in has_data:
-            notes = [failures[sample]]
-        elif sample in failures:
-            notes.append("a file failed, and is listed in excluded.csv")
-        threshold = mean(fit.threshold for fit in fits_of[sample]) if fits_of[sample] else math.nan
-        rows[sample] = means[sample], "; ".join(filter(None, notes)), threshold
-    return pd.DataFrame(rows.values(), list(rows), ["probability", "reason", "threshold"])
+    for row, failure in zip(folds.rows_of(list(failures)), failures.values(), strict=True):
+        notes = [reasons[row], "a file failed, and is listed in excluded.csv"]
+        reasons[row] = "; ".join(filter(None, notes)) if has_data[row] else failure
+
+    # This mean is exact, so that the mean of equal thresholds is that very threshold.
+    mean_of = cache(lambda *thresholds: mean(thresholds) if thresholds else np.nan)
+    table = {
+        "probability": mean_by_row(scores, "probability", len(samples)),
+        "reason": reasons,
+        "threshold": [mean_of(*[fit.threshold for fit in fits]) for fits in fits_of.values()],
+    }
+    return pd.DataFrame(table, samples)[has_data | samples.isin(list(failures))]
 
 
 def _later_passes(
