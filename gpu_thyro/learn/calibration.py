@@ -7,12 +7,14 @@ upside down on the strength of noise.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
+
+from gpu_thyro.stats.logistic import fit_logistics
 
 # The slope is in log-odds per standard deviation of the scores. At this least slope, one standard
 # deviation moves a risk by at most 2.5 percentage points.
 _MIN_SLOPE = 0.1
+_NO_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -37,22 +39,20 @@ def fit_sigmoid(
     share = weights / weights.sum()
     centre = share @ scores
     spread = np.sqrt(share @ (scores - centre) ** 2)
-    spread = spread if spread > 1e-9 else 1.0
-    standard = (scores - centre) / spread
+    is_constant = spread <= _NO_SPREAD
+    spread = 1.0 if is_constant else spread
+    design = np.column_stack([np.ones(len(scores)), (scores - centre) / spread])
 
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = line[0] * standard + line[1]
-        error = share * (expit(log_odds) - targets)
-        value = share @ (np.logaddexp(0, log_odds) - targets * log_odds)
-        return value, np.array([error @ standard, error.sum()])
+    def fit(columns: int, offset: np.ndarray | float) -> tuple[np.ndarray, float]:
+        no_penalty = np.zeros((columns, columns))
+        fits = fit_logistics(design[:, :columns], targets, no_penalty, share[None], offset=offset)
+        return fits.coefficients[0], float(fits.deviance[0]) / 2
 
-    best = minimize(
-        loss,
-        [1.0, 0.0],
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(_MIN_SLOPE, None), (None, None)],
-        options={"ftol": 1e-14, "gtol": 1e-9},
-    )
-    slope = best.x[0] / spread
-    return Sigmoid(float(slope), float(best.x[1] - slope * centre)), float(best.fun)
+    slope = 1.0
+    if not is_constant:
+        (intercept, slope), loss = fit(2, 0)
+    # The loss is convex, so if the best slope is too low then the best allowed one is the least.
+    if is_constant or slope < _MIN_SLOPE:
+        slope = max(slope, _MIN_SLOPE)
+        (intercept,), loss = fit(1, slope * design[:, 1])
+    return Sigmoid(float(slope / spread), float(intercept - slope / spread * centre)), loss

@@ -1,18 +1,21 @@
-"""Selection, tuning and calibration as one estimator, so that one fold holds all three."""
+"""Selection, tuning and calibration in one fit, so that one fold holds all three."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_thyro.learn.calibration import Sigmoid, fit_sigmoid
 from gpu_thyro.learn.cross_fit import Scores, cross_fit, mean_by_row
 from gpu_thyro.learn.elimination import eliminate, first_best
-from gpu_thyro.learn.folds import CannotFitError, Fold, Folds, class_balanced, patient_weights
+from gpu_thyro.learn.folds import (
+    Fold,
+    Folds,
+    class_balanced,
+    patient_shares,
+    patient_weights,
+)
 from gpu_thyro.learn.scaling import Scaling
 from gpu_thyro.learn.scorers import RadialSvm, Scorer
 from gpu_thyro.learn.table_candidates import TableCandidate
@@ -72,7 +75,8 @@ class RiskModel:
         return float(self.sample_calibration.probability(self.classifier.score(chosen).mean()))
 
 
-class TunedClassifier(ClassifierMixin, BaseEstimator):
+@dataclass
+class TunedClassifier:
     """A classifier that selects features by PLS, picks the best candidate, and calibrates it.
 
     Selection is skipped if `subset_sizes` is None. Candidates are compared, and the winner
@@ -80,37 +84,26 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
     chosen on all rows would give confident scores even on pure noise.
     """
 
-    def __init__(
-        self,
-        candidates: Sequence[Candidate] | None = None,
-        subset_sizes: Sequence[int] | None = (5, 10, 20, 40),
-        keep: int | None = None,
-        components: int = 3,
-        inner: Folds | None = None,
-        trainer: Trainer = "sklearn",
-    ) -> None:
-        self.candidates = candidates
-        self.subset_sizes = subset_sizes
-        self.keep = keep
-        self.components = components
-        self.inner = inner
-        self.trainer = trainer
+    candidates: Sequence[Candidate] = (SvmCandidate(cost=1.0, gamma=0.01),)
+    subset_sizes: Sequence[int] | None = (5, 10, 20, 40)
+    keep: int | None = None
+    components: int = 3
+    inner: Folds = field(default_factory=Folds)
+    trainer: Trainer = "sklearn"
 
     def fit(
-        self, X: Any, y: Any, patients: np.ndarray | None = None, samples: np.ndarray | None = None
+        self,
+        x: np.ndarray,
+        outcomes: np.ndarray,
+        patients: np.ndarray | None = None,
+        samples: np.ndarray | None = None,
     ) -> Self:
-        """Fit the model. `patients` and `samples` group the rows; by default each is separate."""
-        x, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(labels)
-        self.classes_, outcomes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise CannotFitError(
-                f"Only binary classification is supported. Found {len(self.classes_)} class(es)."
-            )
+        """Fit `model_`. `patients` and `samples` group the rows; by default each is separate."""
+        x = np.asarray_chkfinite(x, np.float64)
         samples = np.arange(len(x)) if samples is None else samples
         patients = samples if patients is None else patients
         weights = patient_weights(patients)
-        folds = (self.inner or Folds()).deal(outcomes, patients)
+        folds = self.inner.deal(outcomes, patients)
         elimination = None
         if self.subset_sizes is not None:
             elimination = eliminate(
@@ -123,7 +116,7 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
                 components=self.components,
             )
         selected = elimination.selected if elimination else np.arange(x.shape[1])
-        candidates = self.candidates or [SvmCandidate(cost=1.0, gamma=0.01)]
+        candidates = self.candidates
 
         def train(candidate: Candidate, rows: np.ndarray, columns: np.ndarray) -> ScaledScorer:
             balanced = class_balanced(weights[rows], outcomes[rows])
@@ -144,7 +137,7 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
             mean_by_row(table, f"candidate {number}", len(x)) for number in range(len(candidates))
         ]
 
-        per_patient = weights * len(np.unique(patients)) / len(x)
+        per_patient = patient_shares(patients)
         self.samples_, first_row, owner = np.unique(samples, return_index=True, return_inverse=True)
         by_sample = [np.bincount(owner, scores) / np.bincount(owner) for scores in held_out]
         calibrations = [
@@ -167,18 +160,3 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
         risks = np.full(samples, np.nan)
         risks[self.samples_] = self.sample_risks_
         return risks
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float64, reset=False)
-        risks = self.model_.row_risks(x[:, self.model_.columns])
-        return np.column_stack([1 - risks, risks])
-
-    def predict(self, X: Any) -> np.ndarray:
-        is_positive = self.predict_proba(X)[:, 1] >= 0.5
-        return self.classes_[is_positive.astype(int)]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags

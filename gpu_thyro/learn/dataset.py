@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -81,11 +82,11 @@ class Dataset(Generic[AnyExtracts]):
     def names(self) -> list[str]:
         return self.samples.index.tolist()
 
-    @property
+    @cached_property
     def patients(self) -> np.ndarray:
         return self.samples["patient"].to_numpy(str)
 
-    @property
+    @cached_property
     def outcomes(self) -> np.ndarray:
         """Each sample's outcome, 1 or 0. Raises `ValueError` if any sample is unlabelled."""
         return self.samples["outcome"].astype(int).to_numpy()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
 from gpu_thyro.files import digest_of
 
@@ -56,32 +57,25 @@ class Folds:
         bit for each test that a row had, with the rarest test's highest. Patients with the same
         tests are then spread over the folds too.
         """
-        count = min(self.count, *patients_per_class(outcomes, patients))
+        owners, names = pd.factorize(patients)
+        has_negative, has_positive = _classes_of(outcomes, owners)
+        count = min(self.count, int(has_negative.sum()), int(has_positive.sum()))
         if count < 2:
             raise CannotFitError("a class has fewer than two patients to train on")
-        classes_of: dict[str, set[int]] = defaultdict(set)
-        tests_of: dict[str, int] = defaultdict(int)
-        tests = np.zeros(len(patients), int) if tests is None else tests
-        for patient, outcome, had in zip(
-            patients.tolist(), outcomes.tolist(), tests.tolist(), strict=True
-        ):
-            classes_of[patient].add(outcome)
-            tests_of[patient] |= had
+        tests_of = np.zeros(len(names), int)
+        np.bitwise_or.at(tests_of, owners, 0 if tests is None else tests)
         # Patients with nodules of both classes sit between the two, so each class is one run.
-        share_of = {patient: sum(classes) / len(classes) for patient, classes in classes_of.items()}
-        places, shares = np.arange(len(share_of)), np.sort(list(share_of.values()))
-        if len(set(tests_of.values())) > 1:
+        runs = has_positive.astype(int) - has_negative
+        places = np.arange(len(names))
+        if np.ptp(tests_of):
             # Both classes start at the same fold, so that a rare test's patients meet in pairs.
-            places[shares == 0] += np.sum(shares < 1)
+            places[: np.sum(~has_positive)] += has_negative.sum()
 
-        plan = np.empty((self.repeats, len(patients)), int)
+        plan, fold_of = np.empty((self.repeats, len(patients)), int), np.empty(len(names), int)
         for repeat in range(self.repeats):
-            deck = sorted(
-                (share, -tests_of[patient], _shuffle_key(self.seed, repeat, patient), patient)
-                for patient, share in share_of.items()
-            )
-            fold_of = {card[-1]: place % count for card, place in zip(deck, places, strict=True)}
-            plan[repeat] = [fold_of[patient] for patient in patients.tolist()]
+            shuffled = [_shuffle_key(self.seed, repeat, name) for name in names.tolist()]
+            fold_of[np.lexsort((shuffled, -tests_of, runs))] = places % count
+            plan[repeat] = fold_of[owners]
         return plan
 
     def deal(self, outcomes: np.ndarray, patients: np.ndarray) -> list[Fold]:
@@ -89,9 +83,9 @@ class Folds:
 
 
 @lru_cache(maxsize=1 << 16)
-def _shuffle_key(seed: int, repeat: int, patient: str) -> str:
-    """It is remembered, because every fit's inner folds deal the same patients again."""
-    return digest_of(seed, repeat, patient)
+def _shuffle_key(seed: int, repeat: int, patient: str) -> int:
+    """A patient's place in the deck. It is cached, since each fit deals the same patients."""
+    return int(digest_of(seed, repeat, patient)[:15], 16)
 
 
 def folds_of(plan: np.ndarray) -> list[Fold]:
@@ -108,13 +102,25 @@ def folds_of(plan: np.ndarray) -> list[Fold]:
 
 
 def patients_per_class(outcomes: np.ndarray, patients: np.ndarray) -> tuple[int, int]:
-    return len(set(patients[outcomes == 0])), len(set(patients[outcomes == 1]))
+    has_negative, has_positive = _classes_of(outcomes, pd.factorize(patients)[0])
+    return int(has_negative.sum()), int(has_positive.sum())
+
+
+def _classes_of(outcomes: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each patient has a negative sample, and whether a positive one."""
+    return np.bincount(owners, outcomes == 0) > 0, np.bincount(owners, outcomes == 1) > 0
+
+
+def patient_shares(patients: np.ndarray) -> np.ndarray:
+    """Row weights that add up to one for each patient."""
+    owners, _ = pd.factorize(patients)
+    return 1 / np.bincount(owners)[owners]
 
 
 def patient_weights(patients: np.ndarray) -> np.ndarray:
     """Row weights that average one, and give every patient the same total."""
-    names, owner, rows = np.unique(patients, return_inverse=True, return_counts=True)
-    return len(patients) / (len(names) * rows[owner])
+    owners, names = pd.factorize(patients)
+    return len(patients) / (len(names) * np.bincount(owners)[owners])
 
 
 def shuffle_between_patients(

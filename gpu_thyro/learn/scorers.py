@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 LEAF = -1
-_BLOCK_CELLS = 1 << 20
+# Rows are scored in blocks whose working arrays fit in the processor's cache.
+_BLOCK_CELLS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,11 @@ class RadialSvm:
 
     def score(self, x: np.ndarray) -> np.ndarray:
         """Above zero means the positive class."""
+        from scipy.spatial.distance import cdist
+
         scores = np.empty(len(x))
         step = max(1, _BLOCK_CELLS // len(self.support_vectors))
-        # No BLAS: its rounding depends on the batch that a row is in.
+        # A matrix product is avoided, because its rounding depends on the batch that a row is in.
         for first in range(0, len(x), step):
             distances = cdist(x[first : first + step], self.support_vectors, "sqeuclidean")
             kernel = np.exp(-self.gamma * distances)
@@ -53,17 +55,22 @@ class Trees:
         scores = np.empty(len(x))
         step = max(1, _BLOCK_CELLS // len(self.roots))
         for first in range(0, len(x), step):
-            # Both libraries grow their trees on float32.
-            values = x[first : first + step].astype(np.float32)
-            nodes = np.tile(self.roots, (len(values), 1))
-            while (is_inner := self.left[nodes] != LEAF).any():
-                tested = np.take_along_axis(values, self.feature[nodes], axis=1)
-                child = np.where(
-                    tested <= self.threshold[nodes], self.left[nodes], self.right[nodes]
-                )
-                nodes = np.where(is_inner, child, nodes)
-            scores[first : first + step] = self.leaf_score[nodes].sum(axis=1)
+            leaves = self._leaves_of(x[first : first + step])
+            scores[first : first + step] = self.leaf_score[leaves].sum(axis=1)
         return scores + self.offset
+
+    def _leaves_of(self, x: np.ndarray) -> np.ndarray:
+        """Return the leaf that each row reaches in each tree."""
+        # Trees are grown on float32.
+        values, trees = x.astype(np.float32), len(self.roots)
+        nodes = np.tile(self.roots, len(x))
+        descending = np.flatnonzero(self.left[nodes] != LEAF)
+        while len(descending):
+            at = nodes[descending]
+            goes_left = values[descending // trees, self.feature[at]] <= self.threshold[at]
+            nodes[descending] = at = np.where(goes_left, self.left[at], self.right[at])
+            descending = descending[self.left[at] != LEAF]
+        return nodes.reshape(len(x), trees)
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Linear:
     intercept: float
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        # No BLAS, and rows in one piece: rounding must not depend on the batch that a row is in.
+        # Each row is summed on its own, so that rounding does not depend on the batch it is in.
         return np.multiply(x, self.slopes, order="C").sum(axis=1) + self.intercept
 
 

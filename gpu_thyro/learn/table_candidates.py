@@ -7,7 +7,7 @@ import numpy as np
 from gpu_thyro.learn.folds import MOST_SVM_ROWS_PER_CLASS, class_balanced
 from gpu_thyro.learn.ridge import fit_ridges
 from gpu_thyro.learn.scorers import Linear, RadialSvm, Trees
-from gpu_thyro.learn.trainers import ForestCandidate, SvmCandidate, Trainer, grow_forest
+from gpu_thyro.learn.trainers import ForestCandidate, SvmCandidate, Trainer
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ class TableForestCandidate:
     ) -> Trees:
         if trainer == "cuml":
             return ForestCandidate(self.trees, self.seed).train(x, outcomes, weights, trainer)
-        return grow_forest(x, outcomes, weights, self.trees, self.seed)
+        from gpu_thyro.learn.trees import weighted_forest
+
+        return weighted_forest(x, outcomes, weights, self.trees, self.seed)
 
 
 TableCandidate = LogisticCandidate | TableSvmCandidate | TableForestCandidate

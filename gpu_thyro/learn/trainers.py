@@ -1,20 +1,15 @@
-"""The one adapter over cuML and scikit-learn: arrays and settings in, a plain scorer out."""
+"""Classifiers' settings, each of which trains a plain scorer, on the CPU or with cuML.
+
+The libraries are imported when they are needed, since most commands train nothing.
+"""
 
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import logit
-from sklearn import config_context
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    RandomForestClassifier,
-)
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import DeviceKind
@@ -32,6 +27,7 @@ class Backend:
     device: DeviceKind = "cpu"
 
 
+# cuML does not promise to be thread-safe. The rest of a fit goes on beside its calls.
 _CUML_TURN = threading.Lock()
 _CUML_BINS = 128
 _TREELITE_LESS_THAN = 2
@@ -45,13 +41,9 @@ class SvmCandidate:
     def train(
         self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
     ) -> RadialSvm:
-        if trainer == "cuml":
-            svm = _cuml().svm.SVC(C=self.cost, gamma=self.gamma, output_type="numpy")
-        else:
-            svm = SVC(C=self.cost, gamma=self.gamma)
         # libsvm stops at a point that depends on which class comes first. In R that is the first
         # row's, and here it is label 0, so the labels are swapped to make the two agree.
-        with _unchecked(), _turn_of(trainer):
+        with self._unfitted(trainer) as svm:
             svm.fit(x, outcomes ^ outcomes[0], sample_weight=weights)
         sign = -1.0 if outcomes[0] else 1.0
         return RadialSvm(
@@ -60,6 +52,20 @@ class SvmCandidate:
             intercept=sign * float(np.ravel(svm.intercept_)[0]),
             gamma=self.gamma,
         )
+
+    @contextmanager
+    def _unfitted(self, trainer: Trainer) -> Iterator[Any]:
+        if trainer == "cuml":
+            svm = _cuml().svm.SVC(C=self.cost, gamma=self.gamma, output_type="numpy")
+            with _CUML_TURN:
+                yield svm
+            return
+        from sklearn import config_context
+        from sklearn.svm import SVC
+
+        # On a small cohort, scikit-learn's checks take longer than the fit.
+        with config_context(skip_parameter_validation=True, assume_finite=True):
+            yield SVC(C=self.cost, gamma=self.gamma)
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,9 @@ class ForestCandidate(_Ensemble):
         self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
     ) -> Trees:
         if trainer == "sklearn":
-            forest = RandomForestClassifier(self.trees, random_state=self.seed)
-            return _from_voting(_fitted(forest, x, outcomes, weights))
+            from gpu_thyro.learn.trees import random_forest
+
+            return random_forest(x, outcomes, weights, self.trees, self.seed)
 
         # One stream is what cuML's own test of repeatability uses.
         forest = _cuml().ensemble.RandomForestClassifier(
@@ -84,37 +91,33 @@ class ForestCandidate(_Ensemble):
             n_streams=1,
             n_bins=min(_CUML_BINS, len(x)),
         )
-        with _turn_of(trainer):
-            model = _fitted(forest, x, outcomes, weights).as_treelite()
-        nodes = [_treelite_nodes(model.get_tree_accessor(i)) for i in range(model.num_tree)]
-        return _joined(nodes, 1 / len(nodes), -0.5, forest.feature_importances_)
+        with _CUML_TURN:
+            model = forest.fit(x.astype(np.float32), outcomes, sample_weight=weights).as_treelite()
+        return _from_treelite(model, forest.feature_importances_)
 
 
 @dataclass(frozen=True)
 class ExtraTreesCandidate(_Ensemble):
-    """Extra trees, always from scikit-learn because cuML has none."""
+    """Extra trees. cuML has none, so they are always grown on the CPU."""
 
     def train(
         self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
     ) -> Trees:
-        forest = ExtraTreesClassifier(self.trees, random_state=self.seed)
-        return _from_voting(_fitted(forest, x, outcomes, weights))
+        from gpu_thyro.learn.trees import extra_trees
+
+        return extra_trees(x, outcomes, weights, self.trees, self.seed)
 
 
 @dataclass(frozen=True)
 class BoostingCandidate(_Ensemble):
-    """Gradient boosting, whose score is the log-odds. cuML has none, so scikit-learn trains it."""
+    """Gradient boosting, whose score is the log-odds. It too is always grown on the CPU."""
 
     def train(
         self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
     ) -> Trees:
-        booster = GradientBoostingClassifier(n_estimators=self.trees, random_state=self.seed)
-        trees = [stage.tree_ for (stage,) in _fitted(booster, x, outcomes, weights).estimators_]
-        nodes = [_sklearn_nodes(tree, tree.value[:, 0, 0]) for tree in trees]
-        prior = float(logit(np.average(outcomes, weights=weights)))
-        # With nothing to split on, scikit-learn's importances are 0 / 0.
-        with np.errstate(invalid="ignore"):
-            return _joined(nodes, booster.learning_rate, prior, booster.feature_importances_)
+        from gpu_thyro.learn.trees import gradient_boosting
+
+        return gradient_boosting(x, outcomes, weights, self.trees, self.seed)
 
 
 Candidate = SvmCandidate | ForestCandidate | ExtraTreesCandidate | BoostingCandidate
@@ -125,34 +128,13 @@ ENSEMBLES: dict[str, type[ForestCandidate | ExtraTreesCandidate | BoostingCandid
 }
 
 
-def grow_forest(
-    x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trees: int, seed: int
-) -> Trees:
-    """A random forest of scikit-learn's trees, without its forest's cloning and checking.
-
-    On a hundred rows those take several times as long as growing a tree does.
-    """
-    rng, rows, grown = np.random.RandomState(seed), len(x), []
-    grower = DecisionTreeClassifier(max_features="sqrt", random_state=rng)
-    columns = np.asfortranarray(x, np.float32)
-    with _unchecked():
-        for _ in range(trees):
-            draws = np.bincount(rng.randint(rows, size=rows), minlength=rows)
-            grown.append(grower.fit(columns, outcomes, draws * weights, check_input=False).tree_)
-    return _from_votes(grown)
-
-
 def grow_tree(
     x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, depth: int, min_leaf_samples: int
 ) -> Trees:
-    """One entropy tree. Laplace's rule makes a small pure leaf less sure than a large one."""
-    grower = DecisionTreeClassifier(
-        criterion="entropy", max_depth=depth, min_samples_leaf=min_leaf_samples, random_state=0
-    )
-    tree = _fitted(grower, x, outcomes, weights).tree_
-    size = tree.weighted_n_node_samples
-    shares = (tree.value[:, 0, 1] * size + 1) / (size + 2)
-    return _joined([_sklearn_nodes(tree, shares)], 1, -0.5, tree.compute_feature_importances())
+    """One decision tree, split by entropy."""
+    from gpu_thyro.learn.trees import entropy_tree
+
+    return entropy_tree(x, outcomes, weights, depth, min_leaf_samples)
 
 
 def ridge_by_cuml(
@@ -180,9 +162,6 @@ def cuml_disagreement() -> float:
     return float(np.abs(on_gpu.score(x) - on_cpu.score(x)).max())
 
 
-_Nodes = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-
-
 def _cuml() -> Any:
     with _CUML_TURN, current_gpu().keeping_memory_pool():
         import cuml.ensemble
@@ -192,39 +171,7 @@ def _cuml() -> Any:
     return cuml
 
 
-def _turn_of(trainer: Trainer) -> AbstractContextManager[Any]:
-    """cuML does not promise to be thread-safe. The rest of a fit goes on beside its calls."""
-    return _CUML_TURN if trainer == "cuml" else nullcontext()
-
-
-def _unchecked() -> Any:
-    """Skip scikit-learn's checks, which on a small cohort take longer than the fit."""
-    return config_context(skip_parameter_validation=True, assume_finite=True)
-
-
-def _fitted(ensemble: Any, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> Any:
-    with _unchecked():
-        return ensemble.fit(x.astype(np.float32), outcomes, sample_weight=weights)
-
-
-def _from_voting(forest: Any) -> Trees:
-    return _from_votes([estimator.tree_ for estimator in forest.estimators_])
-
-
-def _from_votes(trees: list[Any]) -> Trees:
-    """The score is the mean vote for the positive class, less a half."""
-    nodes = [
-        _sklearn_nodes(tree, tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1)) for tree in trees
-    ]
-    importance = np.sum([tree.compute_feature_importances() for tree in trees], axis=0)
-    return _joined(nodes, 1 / len(nodes), -0.5, importance / (importance.sum() or 1))
-
-
-def _sklearn_nodes(tree: Any, values: np.ndarray) -> _Nodes:
-    return tree.children_left, tree.children_right, tree.feature, tree.threshold, values
-
-
-def _treelite_nodes(tree: Any) -> _Nodes:
+def _treelite_nodes(tree: Any) -> tuple[np.ndarray, ...]:
     left, threshold = tree.get_field("cleft"), tree.get_field("threshold").astype(np.float64)
     is_strict = tree.get_field("cmp") == _TREELITE_LESS_THAN
     threshold[is_strict] = np.nextafter(threshold[is_strict], -np.inf)
@@ -234,7 +181,9 @@ def _treelite_nodes(tree: Any) -> _Nodes:
     return left, tree.get_field("cright"), tree.get_field("split_index"), threshold, shares
 
 
-def _joined(trees: list[_Nodes], scale: float, offset: float, importance: Any) -> Trees:
+def _from_treelite(forest: Any, importance: Any) -> Trees:
+    """Convert cuML's forest. The score is the mean vote for the positive class, less a half."""
+    trees = [_treelite_nodes(forest.get_tree_accessor(tree)) for tree in range(forest.num_tree)]
     sizes = [len(tree[0]) for tree in trees]
     roots = starts_of(sizes)[:-1]
     left, right, feature, threshold, values = map(np.concatenate, zip(*trees, strict=True))
@@ -245,7 +194,7 @@ def _joined(trees: list[_Nodes], scale: float, offset: float, importance: Any) -
         right=np.where(is_leaf, LEAF, right + root_of_node),
         feature=np.where(is_leaf, 0, feature),
         threshold=threshold,
-        leaf_score=scale * values,
-        offset=offset,
+        leaf_score=1 / len(trees) * values,
+        offset=-0.5,
         importance=np.asarray(importance, np.float64),
     )

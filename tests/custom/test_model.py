@@ -15,7 +15,8 @@ from gpu_thyro.learn.folds import Folds, class_balanced
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.scorers import Linear, RadialSvm, Trees
 from gpu_thyro.learn.table_candidates import LogisticCandidate, TableSvmCandidate
-from gpu_thyro.learn.trainers import Backend, grow_forest
+from gpu_thyro.learn.trainers import Backend
+from gpu_thyro.learn.trees import weighted_forest
 from gpu_thyro.stats.roc import auc
 from tests.datasets import as_bytes, dataset_of, fit, risks_of
 
@@ -108,7 +109,7 @@ def test_the_regression_is_scikit_learns():
 
 def test_the_forest_votes_as_scikit_learns_does():
     expected = RandomForestClassifier(60, random_state=0).fit(X, OUTCOMES).predict_proba(NEW)[:, 1]
-    found = grow_forest(X, OUTCOMES, np.ones(120), trees=60, seed=0).score(NEW) + 0.5
+    found = weighted_forest(X, OUTCOMES, np.ones(120), trees=60, seed=0).score(NEW) + 0.5
     # Two forests of 60 trees differ by up to this much in their votes, on average, by chance.
     assert np.abs(found - expected).mean() < 0.07
 

@@ -1,14 +1,8 @@
 import numpy as np
 import pytest
-from scipy.special import expit
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    RandomForestClassifier,
-)
 from sklearn.svm import SVC
 
-from gpu_thyro.learn.trainers import ENSEMBLES, ForestCandidate, SvmCandidate, cuml_disagreement
+from gpu_thyro.learn.trainers import ForestCandidate, SvmCandidate, cuml_disagreement
 from gpu_thyro.stats.roc import auc
 
 RNG = np.random.default_rng(0)
@@ -23,23 +17,6 @@ def test_a_stored_svm_scores_as_scikit_learn_does(outcomes):
     peer = SVC(C=3, gamma=0.2, tol=1e-8).fit(X, outcomes, sample_weight=WEIGHTS)
     # libsvm's default stopping tolerance is 1e-3.
     np.testing.assert_allclose(stored.score(NEW), peer.decision_function(NEW), atol=2e-3)
-    assert stored.score(NEW[7:8]) == stored.score(NEW)[7]
-
-
-@pytest.mark.parametrize(
-    ("name", "peer"),
-    [
-        ("forest", RandomForestClassifier),
-        ("extra_trees", ExtraTreesClassifier),
-        ("boosting", GradientBoostingClassifier),
-    ],
-)
-def test_stored_trees_score_as_scikit_learn_does(name, peer):
-    stored = ENSEMBLES[name](trees=20, seed=3).train(X, OUTCOMES, WEIGHTS, "sklearn")
-    fitted = peer(n_estimators=20, random_state=3).fit(X, OUTCOMES, sample_weight=WEIGHTS)
-    risks = expit(stored.score(NEW)) if name == "boosting" else stored.score(NEW) + 0.5
-    np.testing.assert_allclose(risks, fitted.predict_proba(NEW)[:, 1], atol=1e-12)
-    np.testing.assert_allclose(stored.importance, fitted.feature_importances_)
     assert stored.score(NEW[7:8]) == stored.score(NEW)[7]
 
 
