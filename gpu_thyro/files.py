@@ -76,23 +76,29 @@ class DiskFullError(OSError):
         return str(self.strerror)
 
 
+def full_disk_behind(error: BaseException | None) -> OSError | None:
+    """The full disk or the spent quota with which a failure began, if it did."""
+    # A library that cannot finish a file may fail again, in other words, as it tidies up.
+    while error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return error
+        error = error.__context__
+    return None
+
+
 @contextmanager
 def explaining_a_full_disk(out: Path) -> Iterator[None]:
     """Raise `DiskFullError` for any failure that began with a full disk or a spent quota."""
     try:
         yield
     except Exception as error:
-        cause: BaseException | None = error
-        # A library that cannot finish a file may fail again, in other words, as it tidies up.
-        while cause and not isinstance(cause, DiskFullError):
-            if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise DiskFullError(
-                    cause.errno,
-                    f"The disk is full ({cause.strerror}), so the results cannot be written to "
-                    f"{out}. Make room, and the same command resumes.",
-                ) from error
-            cause = cause.__context__
-        raise
+        if not (cause := full_disk_behind(error)) or isinstance(cause, DiskFullError):
+            raise
+        raise DiskFullError(
+            cause.errno,
+            f"The disk is full ({cause.strerror}), so the results cannot be written to {out}. "
+            "Make room, and the same command resumes.",
+        ) from error
 
 
 @contextmanager

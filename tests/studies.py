@@ -1,6 +1,7 @@
 """Writing studies, and reading what a command left."""
 
 import json
+import pickle
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -29,7 +30,7 @@ def charts_unrendered():
     def built(section):
         charts = charts_of(section)
         for chart in charts:
-            chart.draw()
+            pickle.loads(pickle.dumps(chart.draw))()
         blank = partial(new_figure, 0.1, 0.1, fit=False)
         return [replace(chart, draw=blank, formats=()) for chart in charts]
 

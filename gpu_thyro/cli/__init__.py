@@ -6,6 +6,7 @@ import sys
 import threading
 
 from gpu_thyro.cli.commands import app
+from gpu_thyro.engine.local.one_thread import ONE_THREAD
 
 _LAST_CHANCE_SECONDS = 0.3
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -14,6 +15,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def main() -> None:
     # Importing the scientific libraries makes very many objects, and hardly any garbage.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # The libraries would otherwise each start a thread for every core, and never be let use them.
+    os.environ.update(ONE_THREAD)
     try:
         app(prog_name="gpu-thyro")
     except SystemExit as ending:

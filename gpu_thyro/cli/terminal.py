@@ -3,6 +3,7 @@
 import re
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 FAILED, REFUSED, SOME_FILES_FAILED = 1, 2, 3
 JOB_LOG = "gpu-thyro-job.log"
 _WARNINGS_SHOWN = 10
+_REDRAW_SECONDS = 0.1
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -46,7 +48,7 @@ class Terminal(Listener):
 
     def __init__(self) -> None:
         console = Console(stderr=True)
-        self._warnings = 0
+        self._warnings, self._next_drawing = 0, 0.0
         self.bars = Progress(
             TextColumn("{task.description}"),
             BarColumn(),
@@ -55,6 +57,8 @@ class Terminal(Listener):
             TimeRemainingColumn(),
             console=console,
             disable=not console.is_terminal,
+            # A thread that redrew the bars would keep this process from forking its workers.
+            auto_refresh=False,
         )
 
     def result(self, text: str) -> None:
@@ -81,6 +85,9 @@ class Terminal(Listener):
 
     def progress(self, done: float) -> None:
         self.bars.update(self.bars.task_ids[-1], completed=done)
+        if time.monotonic() >= self._next_drawing:
+            self._next_drawing = time.monotonic() + _REDRAW_SECONDS
+            self.bars.refresh()
 
     def stopped(self, error: RunError | OSError) -> None:
         say(f"Stopped: {error}", sys.stderr, "red")

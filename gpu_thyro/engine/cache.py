@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
+import struct
 import weakref
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -18,6 +20,8 @@ from gpu_thyro.files import arrays_digest, atomic_path, digest_of, is_sound_arch
 from gpu_thyro.learn.dataset import Rows
 
 _NOTES = "__notes__"
+# A member's header in a zip file ends with the lengths of the two fields that precede its data.
+_LOCAL_HEADER = struct.Struct("<26xHH")
 _KEPT_IN_MEMORY_BYTES, _TINY_BYTES = 1 << 20, 1 << 12
 # Writing tables reads an array once or twice, in flat memory. Only fits come back for more.
 _READS_BEFORE_KEEPING = 3
@@ -30,13 +34,16 @@ class Cached(Mapping[str, np.ndarray]):
 
     _kept_bytes = 0
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, members: Iterable[zipfile.ZipInfo] | None = None) -> None:
+        """`members` is the archive's directory, where the caller has it already."""
+        if members is None:
+            with zipfile.ZipFile(path) as archive:
+                members = archive.infolist()
         self.path = path
+        self._offsets = {each.filename.removesuffix(".npy"): each.header_offset for each in members}
         self._small: dict[str, np.ndarray] = {}
         self._reads = Counter[str]()
-        with np.load(path) as archive:
-            self._names = [name for name in archive if name != _NOTES]
-            self.notes: dict[str, Any] = json.loads(str(archive[_NOTES]))
+        self.notes: dict[str, Any] = json.loads(str(self._read(self._offsets.pop(_NOTES))))
 
     @property
     def key(self) -> str:
@@ -45,19 +52,24 @@ class Cached(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self._small:
             return self._small[name]
-        with np.load(self.path) as archive:
-            # Opening costs more than reading a few tiny arrays, which are asked for together.
-            tiny = (
-                member
-                for member in self._names
-                if archive.zip.getinfo(f"{member}.npy").file_size < _TINY_BYTES
-            )
-            self._small |= {member: archive[member] for member in tiny if member not in self._small}
-            array = self._small[name] if name in self._small else archive[name]
+        array = self._read(self._offsets[name])
         self._reads[name] += 1
-        if array.nbytes <= _KEPT_IN_MEMORY_BYTES and self._reads[name] >= _READS_BEFORE_KEEPING:
+        if array.nbytes < _TINY_BYTES:
+            self._small[name] = array
+        elif array.nbytes <= _KEPT_IN_MEMORY_BYTES and self._reads[name] >= _READS_BEFORE_KEEPING:
             self._keep(name, array)
         return array
+
+    def _read(self, offset: int) -> np.ndarray:
+        """Members are not compressed, so an array is read in place. `zipfile` would copy it twice.
+
+        Its CRC is not checked: either this command wrote the file, or `Cache.load` checked it.
+        """
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            name_bytes, extra_bytes = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+            file.seek(name_bytes + extra_bytes, os.SEEK_CUR)
+            return np.load(file)
 
     def _keep(self, name: str, array: np.ndarray) -> None:
         if Cached._kept_bytes + array.nbytes <= _MOST_KEPT_BYTES:
@@ -70,13 +82,13 @@ class Cached(Mapping[str, np.ndarray]):
         cls._kept_bytes += size
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return name in self._offsets
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._offsets)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._offsets)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _opened, (self.path, self.path.stat().st_mtime_ns)
@@ -106,7 +118,7 @@ class Cache:
             for name, array in members:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
-        return Cached(self.path(key))
+        return Cached(self.path(key), archive.infolist())
 
     def keep_only(self, keys: Collection[str]) -> None:
         """A patient who has left the cohort should not linger in its cache."""

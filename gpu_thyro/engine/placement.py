@@ -18,7 +18,7 @@ from gpu_thyro.compute.device import (
     usable_cores,
 )
 from gpu_thyro.compute.pace import Workload
-from gpu_thyro.engine.local import LocalWorkers
+from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.ray.actors import RayActors
 from gpu_thyro.engine.ray.connection import cluster_ray, is_inside_ray, private_ray
 from gpu_thyro.engine.workers import Workers

@@ -13,12 +13,19 @@ from gpu_thyro.compute.device import Device, DeviceKind
 from gpu_thyro.compute.pace import Workload
 from gpu_thyro.engine.cache import Cache, Cached
 from gpu_thyro.engine.hashes import HashMemory
+from gpu_thyro.engine.local.standby import Standby
 from gpu_thyro.engine.placement import Placement
 from gpu_thyro.engine.progress import Listener
-from gpu_thyro.engine.workers import Failure, Result, Task, Work, Workers
+from gpu_thyro.engine.workers import Failure, OnProgress, Result, Task, Work
 from gpu_thyro.errors import RunError
+from gpu_thyro.modality.passes import Progress
 
 MEMORY_ADVICE = "Memory may have run out: the same command resumes, and fewer --workers need less."
+
+Job = Callable[[Progress], Result]
+"""Work that is not cached. Telling of its progress raises, once the command has been stopped."""
+
+_Start = Callable[[OnProgress], Iterator[tuple[int, Any]]]
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,10 @@ class Step:
 class Runner:
     """One command's workers and cache, and what it has done and warned of so far."""
 
-    def __init__(self, folder: Path, placement: Placement, listener: Listener) -> None:
-        self.placement, self.listener = placement, listener
+    def __init__(
+        self, folder: Path, placement: Placement, listener: Listener, standby: Standby | None = None
+    ) -> None:
+        self.placement, self.listener, self._standby = placement, listener, standby
         self.cache = Cache(folder / "results")
         self.hashes = HashMemory(folder / "hashes")
         self.started = datetime.now(UTC)
@@ -85,7 +94,8 @@ class Runner:
         pending.sort(key=lambda entry: -(entry[2].size or 0))
         seconds, clock = [0.0] * len(steps), time.perf_counter()
         total, works = sum(map(len, results)), [work for _, _, work in pending]
-        for number, result in self._map(self.placement.workers, title, works, total):
+        start = partial(self.placement.workers.map, works)
+        for number, result in self._with_progress(title, start, total, total - len(works)):
             step_number, place, _ = pending[number]
             results[step_number][place] = result
             # Each wait counts for the step that ended it, so the steps add up to the time taken.
@@ -95,22 +105,35 @@ class Runner:
             self._record(step, [result for result in done if isinstance(result, Cached)], took)
         return results
 
-    def call(self, title: str, functions: Sequence[Callable[[], Result]]) -> list[Result]:
-        """The results of uncached work, such as drawing. Its data stay on this machine."""
-        works = [Work(partial(_call, function)) for function in functions]
-        results = dict(self._map(self.placement.local, title, works, len(works)))
+    def call(
+        self, title: str, jobs: Sequence[Job[Result]], *, is_portable: bool = True
+    ) -> list[Result]:
+        """The jobs' results, in their order. Their data stay on this machine."""
+        works = [Work(partial(_call, job), is_portable=is_portable) for job in jobs]
+        return self._collect(title, partial(self.placement.local.map, works), len(works))
+
+    def begin(self, title: str, jobs: Sequence[Job[Result]]) -> Callable[[], list[Result]]:
+        """Start the jobs in the standby process, if any. Returns a function that waits for them."""
+        standby, self._standby = self._standby, None
+        if not standby or not jobs:
+            return partial(self.call, title, jobs)
+        results = standby.begin([Work(partial(_call, job)) for job in jobs])
+        return partial(self._collect, title, lambda on_progress: results, len(jobs))
+
+    def _collect(self, title: str, start: _Start, count: int) -> list[Any]:
+        results = dict(self._with_progress(title, start, count))
         for result in results.values():
             if isinstance(result, Failure):
                 raise RunError(f"{title} failed. {result.reason} {MEMORY_ADVICE}")
-        return [results[number] for number in range(len(works))]
+        return [results[number] for number in range(count)]
 
-    def _map(
-        self, workers: Workers, title: str, works: Sequence[Work], total: int
+    def _with_progress(
+        self, title: str, start: _Start, total: int, done: int = 0
     ) -> Iterator[tuple[int, Any]]:
-        """`total` also counts the items that needed no work."""
+        """Of the `total` items, `done` needed no work."""
         if not total:
             return
-        done, under_way = total - len(works), dict[int, float]()
+        under_way = dict[int, float]()
 
         def on_progress(number: int, share: float) -> None:
             under_way[number] = share
@@ -118,7 +141,7 @@ class Runner:
 
         self.listener.stage(title, total)
         self.listener.progress(done)
-        for number, result in workers.map(works, on_progress):
+        for number, result in start(on_progress):
             done += 1
             on_progress(number, 0.0)
             del under_way[number]
@@ -138,5 +161,5 @@ class Runner:
         )
 
 
-def _call(function: Callable[[], Result], device: Device, progress: object) -> Result:
-    return function()
+def _call(job: Job[Result], device: Device, progress: Progress) -> Result:
+    return job(progress)

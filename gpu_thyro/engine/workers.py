@@ -16,6 +16,9 @@ Task = Callable[[Device, Callable[[float], None]], Result]
 OnProgress = Callable[[int, float], None]
 """It is told a task's number, and the share of that task that is done."""
 
+STILL_WORKING = -1
+"""Stands for a task's number when there is no news, so that a clock on the screen can go on."""
+
 
 @dataclass(frozen=True)
 class Work:
@@ -23,6 +26,8 @@ class Work:
     device: DeviceKind = "cpu"
     size: int | None = None
     """For a task that reads a file, its bytes. Such a task can use several threads."""
+    is_portable: bool = True
+    """Whether it can be pickled. If not, only this process or a fork of it can run it."""
 
     def threads(self, cores: int, bytes_left: float) -> int:
         """Its share of the cores, so that a last or a large file does not leave the others idle."""

@@ -4,14 +4,17 @@ import io
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from gpu_thyro.modality.results import CsvFile, RawFile, StreamedFile
 from gpu_thyro.stats.intervals import Estimate
 from gpu_thyro.study.levels import yes_or_no
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which every common form of colour blindness can tell apart.
 NEGATIVE_COLOUR, POSITIVE_COLOUR, NEUTRAL_COLOUR = "#0072B2", "#D55E00", "#444444"
@@ -44,8 +47,8 @@ class Chart:
     name: str
     title: str
     caption: str
-    draw: Callable[[], Figure]
-    """It is picklable, because a worker calls it."""
+    draw: Callable[[], "Figure"]
+    """It is picklable and depends only on what it holds, since its result is cached by that."""
     formats: tuple[str, ...] = ("pdf",)
     needs_a_cohort: bool = True
     """Whether it is left out for a single patient, as a chart of the model itself is not."""
@@ -97,7 +100,8 @@ class Gallery:
     title: str
     caption: str
     pictures: list[Picture]
-    legend: bytes | None = None
+    legend: bytes | Callable[[], "Figure"] | None = None
+    """A PNG file's bytes, or a function like a chart's `draw`."""
     of_photographs: bool = False
 
 
@@ -144,19 +148,21 @@ def as_headings(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=lambda name: (name[:1].upper() + name[1:]).replace("_", " "))
 
 
-def new_figure(width_inches: float, height_inches: float, *, fit: bool = True) -> Figure:
+def new_figure(width_inches: float, height_inches: float, *, fit: bool = True) -> "Figure":
     """A figure outside pyplot, which keeps global state and may want a screen."""
+    from matplotlib.figure import Figure
+
     return Figure(
         figsize=(width_inches, height_inches), dpi=130, layout="constrained" if fit else None
     )
 
 
-def open_frame(*all_axes: Axes) -> None:
+def open_frame(*all_axes: "Axes") -> None:
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)
 
 
-def as_png(figure: Figure) -> bytes:
+def as_png(figure: "Figure") -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png")
     return image.getvalue()

@@ -1,11 +1,10 @@
 """A model against cytology alone and TI-RADS alone."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from gpu_thyro.modality.panels import (
     NEUTRAL_COLOUR,
@@ -20,6 +19,9 @@ from gpu_thyro.modality.panels import (
 )
 from gpu_thyro.report.wording import judged_sets
 from gpu_thyro.study.grades import CYTOLOGY
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # The report has a test that is called Cytology too.
 _TITLES = {CYTOLOGY: "Cytology category"}
@@ -77,7 +79,7 @@ def comparator_panels(metrics: dict[str, Any], *, is_lead: bool) -> list[Chart |
     return panels if rows else []
 
 
-def _draw(found: list[Comparison]) -> Figure:
+def _draw(found: list[Comparison]) -> "Figure":
     figure = new_figure(min(9, 1 + 4 * len(found)), 3.3)
     panes = figure.subplots(1, len(found), squeeze=False)[0]
     for axes, (name, title, entry) in zip(panes, found, strict=True):

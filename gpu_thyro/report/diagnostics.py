@@ -1,12 +1,10 @@
 """What a modality's accuracy means in practice: by subgroup, by prevalence, and for decisions."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from gpu_thyro.modality.panels import (
     NEUTRAL_COLOUR,
@@ -21,6 +19,10 @@ from gpu_thyro.modality.panels import (
 from gpu_thyro.report.roc import SET_STYLES
 from gpu_thyro.report.wording import accuracy_cells, judged_sets, verdict_sentence
 from gpu_thyro.stats.bayes import PUBLISHED_TESTS, predictive_values
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # The prevalence in the published tests' cohorts, and in most clinics, lies in this range.
 _USUAL_PREVALENCE = (0.2, 0.4)
@@ -72,7 +74,7 @@ def prevalence_panels(metrics: dict[str, Any]) -> list[Chart]:
     return [Chart("prevalence", "Predictive values at other prevalences", caption, draw)]
 
 
-def _calibration_and_benefit(sets: dict[str, Any], positive: str) -> Figure:
+def _calibration_and_benefit(sets: dict[str, Any], positive: str) -> "Figure":
     figure = new_figure(9, 3.9)
     left, right = figure.subplots(1, 2)
     left.plot([0, 1], [0, 1], color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
@@ -96,7 +98,7 @@ def _calibration_and_benefit(sets: dict[str, Any], positive: str) -> Figure:
     return figure
 
 
-def _by_prevalence(sets: dict[str, Any]) -> Figure:
+def _by_prevalence(sets: dict[str, Any]) -> "Figure":
     figure, prevalence = new_figure(9, 4.1), np.linspace(0.005, 0.995, 199)
     panes: list[Axes] = list(figure.subplots(1, 2))
 

@@ -3,14 +3,13 @@
 import textwrap
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
-
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.transforms import Affine2D
+from typing import TYPE_CHECKING, Any
 
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR, Chart, literal, new_figure
 from gpu_thyro.report.flow import Box, Flow
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # All lengths are in inches, and y runs downward. The width is that of a journal's page.
 _WIDTH, _MARGIN, _GAP, _PADDING, _INDENT = 7.0, 0.1, 0.24, 0.07, 0.3
@@ -79,7 +78,10 @@ def _lay_out(flow: Flow) -> _Drawing:
     return drawing
 
 
-def _draw(flow: Flow) -> Figure:
+def _draw(flow: Flow) -> "Figure":
+    from matplotlib.collections import LineCollection, PolyCollection
+    from matplotlib.transforms import Affine2D
+
     drawing = _lay_out(flow)
     height = max(y for frame in drawing.frames for _, y in frame) + 2 * _MARGIN + _LINE
     drawing.texts.append((_MARGIN, height - _MARGIN, flow.caption, "normal"))

@@ -4,7 +4,7 @@ The page holds thumbnails, as many as its size allows. The full-size pictures st
 """
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
@@ -12,7 +12,7 @@ from urllib.parse import quote
 from PIL import Image
 
 from gpu_thyro.modality.pages import data_url
-from gpu_thyro.modality.panels import Gallery, Picture, Quality
+from gpu_thyro.modality.panels import Chart, Gallery, Picture, Quality
 from gpu_thyro.report.section import Section
 
 MOST_SHOWN = 24
@@ -34,18 +34,25 @@ class Shown(NamedTuple):
 @dataclass(frozen=True)
 class Galleries:
     every: list[tuple[Section, Gallery]]
+    drawn: Mapping[tuple[str, str], Picture]
+    """The rendered charts, among which are the galleries' legends."""
 
     @classmethod
-    def of(cls, sections: Sequence[Section]) -> Self:
-        panels = (
-            (section, panel.panel if isinstance(panel, Quality) else panel)
-            for section in sections
-            for panel in section.panels
-        )
-        return cls([(section, panel) for section, panel in panels if isinstance(panel, Gallery)])
+    def of(cls, sections: Sequence[Section], drawn: Mapping[tuple[str, str], Picture]) -> Self:
+        return cls([(section, each) for section in sections for each in _galleries(section)], drawn)
+
+    def legend(self, gallery: Gallery) -> str:
+        """The legend as an address that holds the picture itself, or empty if there is none."""
+        if not callable(gallery.legend):
+            return data_url(gallery.legend) if gallery.legend else ""
+        section, _ = self.every[self._number(gallery)]
+        return data_url(self.drawn[section.name, _legend_name(gallery)].image)
+
+    def _number(self, gallery: Gallery) -> int:
+        return next(number for number, pair in enumerate(self.every) if pair[1] is gallery)
 
     def shown(self, gallery: Gallery) -> Iterator[Shown]:
-        number = next(number for number, pair in enumerate(self.every) if pair[1] is gallery)
+        number = self._number(gallery)
         for place, picture in enumerate(gallery.pictures[:MOST_SHOWN]):
             file = picture.file and address(self.every[number][0], picture.file)
             yield Shown(f"{number}.{place}", picture, _thumbnail(picture), file)
@@ -58,7 +65,7 @@ class Galleries:
                 "test": section.title,
                 "heading": gallery.title,
                 "explanation": gallery.caption,
-                "legend": data_url(gallery.legend) if gallery.legend else "",
+                "legend": self.legend(gallery),
                 "of_photographs": gallery.of_photographs,
                 "nodule": [places[picture.nodule] for picture in gallery.pictures],
                 "title": [picture.title if picture.sample else "" for picture in gallery.pictures],
@@ -90,6 +97,24 @@ class Galleries:
                 break
             thumbnails[key] = thumbnail
         return thumbnails
+
+
+def legend_charts(section: Section) -> list[Chart]:
+    """The legends that have to be drawn. They are not saved for print."""
+    return [
+        Chart(_legend_name(gallery), "", "", gallery.legend, formats=())
+        for gallery in _galleries(section)
+        if callable(gallery.legend)
+    ]
+
+
+def _legend_name(gallery: Gallery) -> str:
+    return f"legend of {gallery.title}"
+
+
+def _galleries(section: Section) -> list[Gallery]:
+    panels = (panel.panel if isinstance(panel, Quality) else panel for panel in section.panels)
+    return [panel for panel in panels if isinstance(panel, Gallery)]
 
 
 def address(section: Section, path: str) -> str:

@@ -25,7 +25,7 @@ from gpu_thyro.report.comparators import comparator_panels
 from gpu_thyro.report.diagnostics import calibration_panels, prevalence_panels, subgroup_panels
 from gpu_thyro.report.flow import Flow, flow_by_test, patient_flow
 from gpu_thyro.report.flow_figure import flow_chart
-from gpu_thyro.report.galleries import Galleries, address
+from gpu_thyro.report.galleries import Galleries, address, legend_charts
 from gpu_thyro.report.methods import methods
 from gpu_thyro.report.nodules import Nodules
 from gpu_thyro.report.participants import Participants
@@ -65,7 +65,7 @@ def charts_of(subject: Section | Overview) -> list[Chart]:
     if isinstance(subject, Overview):
         return [flow_chart(subject.flow)] if subject.is_of_a_cohort else []
     panels = (panel for group in _panels(subject).values() for panel in group)
-    return [panel for panel in panels if isinstance(panel, Chart)]
+    return [panel for panel in panels if isinstance(panel, Chart)] + legend_charts(subject)
 
 
 def report_page(
@@ -98,7 +98,7 @@ def report_page(
     templates.tests["blank"] = pd.isna
     folder, people = files(__package__), overview.people
     script = "".join(folder.joinpath(f"{name}.js.jinja").read_text("utf-8") for name in _SCRIPTS)
-    nodules, galleries = Nodules.of(people, sections, pages or {}), Galleries.of(sections)
+    nodules, galleries = Nodules.of(people, sections, pages or {}), Galleries.of(sections, pictures)
     content = nodules.content() | {"galleries": galleries.content(people.samples.index.tolist())}
     titles = {section.name: section.title for section in sections}
     page = templates.get_template("report.html.jinja").render(

@@ -2,43 +2,66 @@
 
 import io
 import warnings
-from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from PIL import Image
 
-from gpu_thyro.modality.panels import Chart, Picture
+from gpu_thyro.modality.panels import Chart, new_figure
+from gpu_thyro.report import fonts
 
-# Journals ask for TrueType fonts. With no date and no random names, a second run gives equal bytes.
-_STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "gpu_thyro", "svg.fonttype": "none"}
-_NEARLY_WHITE = 252
+_STYLE = {
+    "font.family": [fonts.FAMILY, "sans-serif"],
+    # Journals ask for TrueType fonts.
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    # With no random names and no date, a second run gives equal bytes.
+    "svg.hashsalt": "gpu_thyro",
+}
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_NEARLY_WHITE = 252
 
 
-@dataclass(frozen=True)
-class Rendered:
-    picture: Picture
-    print_copies: dict[str, bytes]
-    """Each file's content, by its path in the section's folder."""
-
-
-def render(chart: Chart) -> Rendered:
+def render(chart: Chart) -> dict[str, bytes]:
+    """The content of the chart's files, by format: `png` for the page, and those for print."""
     # A label in a script that the font lacks is drawn as boxes, and needs no warning for each.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        matplotlib.rc_context(_settings()),
+    ):
         figure = chart.draw()
-        picture = Picture(chart.title, chart.caption, _with_a_palette(figure))
-        # The layout is settled by now, and is the slow part.
+        files = {"png": _with_a_palette(figure)}
+        # Drawing the picture has settled the layout, which need not be worked out again.
         figure.set_layout_engine(None)
-        copies = {}
-        with matplotlib.rc_context(_STYLE):
-            for kind in chart.formats:
-                figure.savefig(content := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
-                copies[f"figures/{chart.name}.{kind}"] = content.getvalue()
-    return Rendered(picture, copies)
+        for kind in chart.formats:
+            figure.savefig(content := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
+            files[kind] = content.getvalue()
+    return files
+
+
+def warm_up() -> None:
+    """Render a small chart, so that Matplotlib loads all that it leaves until it is first used."""
+
+    def draw() -> Figure:
+        figure = new_figure(1, 1)
+        figure.subplots().set(xticks=[], yticks=[0])
+        return figure
+
+    render(Chart("", "", "", draw, formats=("pdf", "svg")))
+
+
+@cache
+def _settings() -> Any:
+    """Matplotlib's defaults with our style, so that a notebook's theme does not reach a report."""
+    for path in fonts.FILES.values():
+        fontManager.addfont(path)
+    defaults = matplotlib.rcParamsDefault
+    return {name: defaults[name] for name in defaults if not name.startswith("backend")} | _STYLE
 
 
 def _with_a_palette(figure: Figure) -> bytes:

@@ -1,11 +1,10 @@
 """Whether a result holds within batches, at other sites, and when the model is fitted again."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from gpu_thyro.modality.panels import (
     NEUTRAL_COLOUR,
@@ -22,6 +21,9 @@ from gpu_thyro.report.roc import SET_STYLES
 from gpu_thyro.report.section import Section
 from gpu_thyro.report.wording import accuracy_cells, class_sizes, judged_sets
 from gpu_thyro.stats.intervals import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SCORED_BY = {"cv": "other sites'", "validation": "locked", "new": "locked"}
 _MOST_DRAWN = 400
@@ -82,7 +84,7 @@ def site_panels(metrics: dict[str, Any]) -> list[Chart | Listing]:
     return [Chart("sites", "AUC by site", caption, partial(_forest, forest)), table]
 
 
-def _forest(lines: list[tuple[str, str, Estimate, tuple[int, int]]]) -> Figure:
+def _forest(lines: list[tuple[str, str, Estimate, tuple[int, int]]]) -> "Figure":
     figure = new_figure(8, 1.3 + 0.32 * len(lines))
     axes, rows = figure.subplots(), np.arange(len(lines))
     axes.axvline(0.5, color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
@@ -142,7 +144,7 @@ def stability_panels(section: Section) -> list[Chart | Listing]:
     return [table, Chart("stability", "Each nodule's risk across refits", caption, draw)]
 
 
-def _ranges(ranges: pd.DataFrame, threshold: float) -> Figure:
+def _ranges(ranges: pd.DataFrame, threshold: float) -> "Figure":
     sets = list(ranges.groupby("set"))
     figure = new_figure(9, 2.9)
     panes = figure.subplots(1, len(sets), sharey=True, squeeze=False)[0]

@@ -1,11 +1,10 @@
 """The ROC figure."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from gpu_thyro.modality.panels import (
     NEUTRAL_COLOUR,
@@ -17,6 +16,9 @@ from gpu_thyro.modality.panels import (
     new_figure,
 )
 from gpu_thyro.stats.roc import Ranking, roc_curve
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 SET_STYLES = {"cv": ("#000000", "-"), "validation": ("#009E73", "--"), "new": ("#009E73", "-")}
 
@@ -31,7 +33,7 @@ def roc_chart(held_out: pd.DataFrame, metrics: dict[str, Any]) -> Chart | None:
     return Chart("roc", "ROC curve", "", partial(_draw, curves, metrics)) if curves else None
 
 
-def _draw(curves: dict[str, tuple[np.ndarray, np.ndarray]], metrics: dict[str, Any]) -> Figure:
+def _draw(curves: dict[str, tuple[np.ndarray, np.ndarray]], metrics: dict[str, Any]) -> "Figure":
     figure = new_figure(4.4, 4.9)
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")

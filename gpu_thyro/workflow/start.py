@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gpu_thyro.compute.device import usable_cores
+from gpu_thyro.engine.local.standby import standing_by
 from gpu_thyro.engine.output import OutputFolder, open_output
 from gpu_thyro.engine.passes import workload_of
 from gpu_thyro.engine.placement import Flags, place_work
@@ -11,6 +13,7 @@ from gpu_thyro.engine.progress import Listener
 from gpu_thyro.engine.ray.job_context import refuse_vanishing
 from gpu_thyro.engine.runner import Runner
 from gpu_thyro.modality.inputs import FileInputs
+from gpu_thyro.workflow.stages.draw import get_ready_to_draw
 from gpu_thyro.workflow.stages.plan import Plan
 
 _FILES = ("report.html", "run.json", "folds.csv", "excluded.csv", "model/model.json")
@@ -33,7 +36,10 @@ def start(
         for inputs in files.values()
     )
     workloads = list(filter(None, extractions))
+    cores = 1 if command == "extract" else min(flags.workers or usable_cores(), usable_cores())
     with (
+        # It comes first, since CUDA or Ray would rule out a fork.
+        standing_by(cores, get_ready_to_draw) as standby,
         open_output(out.absolute(), command) as output,
         place_work(flags, workloads, listener.note) as placement,
     ):
@@ -45,7 +51,7 @@ def start(
             path for inputs in files.values() for source in inputs.sources for path in source.paths
         ]
         placement.workers.require(paths, output.work)
-        runner = Runner(output.private, placement, listener)
+        runner = Runner(output.private, placement, listener, standby)
         for title, inputs in files.items():
             # A library that `--device cuda` lacks is refused now, and not when its turn comes.
             placement.choose(title, inputs.extraction.dependencies.cuda_libraries)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from functools import partial
 
@@ -12,8 +13,9 @@ import psutil
 import pytest
 
 import gpu_thyro
-from gpu_thyro.engine import local
-from gpu_thyro.engine.local import LocalWorkers
+from gpu_thyro.engine.local import forks, standby, under_way
+from gpu_thyro.engine.local import workers as local
+from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.workers import Failure, Work
 from tests.cluster.watch import survivors, wait_until
 from tests.cubes import write_cohort
@@ -31,7 +33,78 @@ def meeting(folder, count, task=tasks.meet):
     return [partial(task, folder, str(number), count) for number in range(count)]
 
 
-def test_fits_get_a_process_for_each_core_once_with_one_blas_thread_each(tmp_path):
+@pytest.fixture
+def spawning(monkeypatch):
+    monkeypatch.setattr(under_way, "can_fork", lambda: False)
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """The suite's own process may have threads, none of which holds a lock that these tasks use."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux forks")
+    for module in (under_way, standby):
+        monkeypatch.setattr(module, "can_fork", lambda: True)
+
+
+@pytest.fixture(params=["forking", "spawning"])
+def either_way(request):
+    request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize("size", [None, 100], ids=["fits", "many files"])
+def test_forks_share_tasks_that_cannot_be_pickled_and_leave_no_thread(tmp_path, forking, size):
+    first = [lambda *given, task=task: task(*given) for task in meeting(tmp_path / "first", 3)]
+    works = [Work(task, size=size, is_portable=False) for task in first + [tasks.identify] * 9]
+    threads = threading.active_count()
+    with closing(LocalWorkers(3)) as workers:
+        found = results(workers, works)
+        assert threading.active_count() <= threads
+        blas = results(workers, list(map(Work, meeting(tmp_path / "blas", 3, tasks.blas_threads))))
+    others = {pid for pid, *_ in found} - {os.getpid()}
+    assert (len(others), blas) == (2, [{1}] * 3)
+    assert not any(map(psutil.pid_exists, others))
+
+
+@pytest.mark.parametrize(
+    ("apart", "raised"),
+    [(partial(tasks.complain, "odd"), ValueError), (lambda *_: threading.Lock(), TypeError)],
+    ids=["raises", "cannot be sent"],
+)
+def test_a_fault_in_a_fork_is_raised_with_its_trace(tmp_path, forking, apart, raised):
+    def task(meet, *given, driver=os.getpid()):  # noqa: B008
+        meet(*given)
+        return None if os.getpid() == driver else apart(*given)
+
+    works = [Work(partial(task, meet)) for meet in meeting(tmp_path / "both", 2)]
+    with closing(LocalWorkers(2)) as workers, pytest.raises(raised, match="In a worker"):
+        results(workers, works)
+
+
+def test_a_process_with_a_second_thread_or_with_cuda_is_not_forked(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    for library in ("ray", "cupy"):
+        monkeypatch.delitem(sys.modules, library, raising=False)
+    for threads, expected in ((2, False), (1, True)):
+        monkeypatch.setattr(threading, "active_count", lambda threads=threads: threads)
+        assert forks.can_fork() == expected
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert not forks.can_fork()
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_standby_gets_ready_apart_and_shares_its_tasks(tmp_path, forking, dies):
+    get_ready = partial(tasks.crash, None, None) if dies else (tmp_path / "ready").touch
+    with standby.standing_by(2, get_ready) as process:
+        found = dict(process.begin(list(map(Work, meeting(tmp_path / "both", 2)))))
+    if dies:
+        assert list(map(type, found.values())) == [Failure] * 2
+    else:
+        assert len({pid for pid, *_ in found.values()} - {os.getpid()}) == 2
+        assert (tmp_path / "ready").exists()
+
+
+def test_spawned_processes_are_kept_and_have_one_blas_thread_each(tmp_path, spawning):
     with closing(LocalWorkers(3)) as workers:
         first, second = (
             {pid for pid, *_ in results(workers, list(map(Work, meeting(tmp_path / name, 3))))}
@@ -46,20 +119,20 @@ def test_fits_get_a_process_for_each_core_once_with_one_blas_thread_each(tmp_pat
     assert not survivors(others)
 
 
-def test_processes_start_for_expected_fits_while_files_are_read(monkeypatch):
-    monkeypatch.setattr(local, "START_AFTER_SECONDS", 0)
+def test_processes_start_for_expected_fits_while_files_are_read(monkeypatch, spawning):
+    monkeypatch.setattr(local, "SPAWN_AFTER_SECONDS", 0)
     with closing(LocalWorkers(4)) as workers:
         a_file = [Work(lambda device, progress: None, size=1)]
         results(workers, a_file)
-        assert not workers._processes
+        assert not workers._spawned
         workers.expect(2, None)
         results(workers, a_file)
-        assert len(workers._processes) == 2
+        assert len(workers._spawned) == 2
 
 
 @pytest.mark.parametrize(("cores", "is_daemon"), [(1, False), (2, True)])
-def test_one_worker_or_a_daemon_starts_no_process(monkeypatch, cores, is_daemon):
-    monkeypatch.setattr(local, "START_AFTER_SECONDS", 0)
+def test_one_worker_or_a_daemon_starts_no_process(monkeypatch, either_way, cores, is_daemon):
+    monkeypatch.setattr(local, "SPAWN_AFTER_SECONDS", 0)
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", is_daemon)
     with closing(LocalWorkers(cores)) as workers:
         assert {pid for pid, *_ in results(workers, [Work(tasks.identify)] * 5)} == {os.getpid()}
@@ -80,13 +153,13 @@ def test_fits_on_a_gpu_overlap_each_other_and_the_fits_on_the_cpu(tmp_path):
         assert [found[1] for found in results(workers, list(works))] == ["cuda", "cuda", "cpu"]
 
 
-def test_a_process_that_dies_fails_its_own_task_and_no_other(tmp_path):
+def test_a_process_that_dies_fails_its_own_task_and_no_other(tmp_path, either_way):
     works = [
         Work(partial(tasks.meet_then_crash_apart, tmp_path, name, os.getpid())) for name in "ab"
     ]
     with closing(LocalWorkers(2)) as workers:
         here, apart, later = results(workers, [*works, Work(tasks.identify)])
-    assert (here, type(apart), later[0]) == (None, Failure, os.getpid())
+    assert ({type(here), type(apart)}, later[0]) == ({type(None), Failure}, os.getpid())
 
 
 # Each fit, in the driver and in its worker, stays in native code where no signal is looked at.
@@ -105,14 +178,19 @@ main()
 """
 
 
+# Any second thread rules out forking.
+IN_A_NOTEBOOK = "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()"
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-def test_a_stopped_run_waits_for_no_fit_and_leaves_no_process(tmp_path, how):
+@pytest.mark.parametrize("first", ["", IN_A_NOTEBOOK], ids=["forking", "spawning"])
+def test_a_stopped_run_waits_for_no_fit_and_leaves_no_process(tmp_path, how, first):
     study, begun = write_study(tmp_path, write_cohort(tmp_path, 6, 0, pixels=2)), tmp_path / "begun"
     begun.mkdir()
     line = [
         sys.executable,
         "-c",
-        STUCK,
+        first + STUCK,
         "run",
         study,
         "--out",

@@ -11,7 +11,7 @@ import pytest
 import gpu_thyro
 from gpu_thyro import hashing
 from gpu_thyro.engine import passes
-from gpu_thyro.engine.local import LocalWorkers
+from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.maldi.imzml import cube, memo
 from gpu_thyro.maldi.processing import scan
 from tests.cubes import extracted, patient_spectra, write_cohort, write_cube

@@ -2,11 +2,11 @@
 
 import platform
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,21 +14,23 @@ from gpu_thyro import __version__
 from gpu_thyro.engine.output import OutputFolder
 from gpu_thyro.engine.provenance import installed_versions
 from gpu_thyro.engine.runner import Runner
-from gpu_thyro.files import atomic_path, write_bytes, write_csv, write_json
+from gpu_thyro.files import write_bytes, write_csv, write_json
 from gpu_thyro.learn.fold_plan import FoldPlan
 from gpu_thyro.learn.model_folder import ModelFolder, save_models
-from gpu_thyro.modality.panels import Caution, Panel, Picture
+from gpu_thyro.modality.panels import Caution, Panel
+from gpu_thyro.modality.passes import Progress
 from gpu_thyro.modality.results import CsvFile, RawFile, StreamedFile
 from gpu_thyro.report.section import Section
 from gpu_thyro.report.wording import confounding_warnings
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.workflow.outcome import Outcome as Outcome
+from gpu_thyro.workflow.stages.draw import Drawings
 from gpu_thyro.workflow.stages.extract import Extracted
 from gpu_thyro.workflow.stages.plan import Plan
 from gpu_thyro.workflow.stages.score import Scored
 
-if TYPE_CHECKING:
-    from gpu_thyro.report.page import Overview
+Pages = Callable[[], Iterable[tuple[str, RawFile]]]
+"""Makes some of the nodules' own pages, each beside its sample's name."""
 
 _HELD_OUT_COLUMNS = [
     "sample",
@@ -52,9 +54,10 @@ def write(
     *,
     folds: FoldPlan | None = None,
     models: ModelFolder | None = None,
-    pages: Iterable[tuple[str, RawFile]] | None = None,
+    pages: Sequence[Pages] = (),
 ) -> Outcome:
-    """`pages` are the nodules' own, each beside its sample's name."""
+    if not isinstance(pages, Sequence):
+        pages = [partial(iter, pages)]
     draft, failed, excluded = output.draft, list[Exclusion](), list(plan.cohort.left_out)
     failed_later = {test.name: test.failed for test in scored}
     for extracted in extracts:
@@ -68,10 +71,15 @@ def write(
     if models:
         save_models(draft, models)
 
-    runner.listener.stage("Writing results", len(scored))
+    jobs = [partial(_write_files, draft / test.name, test) for test in scored]
+    jobs += [partial(_write_pages, draft, batch) for batch in pages]
+    written = runner.call("Writing results", jobs, is_portable=False)
+    linked = {name: path for batch in written[len(scored) :] for name, path in batch.items()}
     sections, features = list[Section](), dict[str, pd.DataFrame]()
-    for done, test in enumerate(scored, start=1):
-        panels = _write_files(runner, draft / test.name, test, features)
+    for test, (panels, table) in zip(scored, written, strict=False):
+        _warn(runner, test, panels)
+        if table is not None:
+            features[test.name] = table
         if judged := test.judged:
             sections.append(
                 Section(
@@ -85,30 +93,17 @@ def write(
                     is_lead=not sections,
                 )
             )
-        runner.listener.progress(done)
-    paths = _write_pages(runner, output, pages, len(plan.samples)) if pages else {}
 
     sheet_hash, fold_count = table_hashes[plan.cohort.table.path], folds.count if folds else 0
     record = partial(_record, runner, output, plan, extracts, sheet_hash, len(failed), fold_count)
     if sections:
-        # Imported here, so that `extract` does not wait for the report's libraries.
-        from gpu_thyro.report.page import Overview, report_page
-        from gpu_thyro.workflow.stages.describe import describe
-
-        overview = Overview.of(describe(plan, extracts), sections, record())
-        write_csv(draft / "baseline.csv", overview.baseline.table())
-        write_csv(draft / "tripod_ai.csv", overview.checklist)
-        pictures = _write_figures(runner, draft, sections, overview)
-        linked = {name: path.relative_to(output.path).as_posix() for name, path in paths.items()}
-        page = report_page(
-            sections, pictures, overview, excluded, record(), plan.unused_titles, linked
-        )
-        write_bytes(draft / "report.html", page.encode())
+        _write_report(runner, output, plan, extracts, sections, excluded, linked, record())
     output.publish(partial(_tell, runner), record)
     runner.cache.keep_only(runner.keys_in_use)
     report = output.path / "report.html" if sections else None
     metrics = {section.name: section.metrics for section in sections}
     predictions = {section.name: section.predictions for section in sections}
+    paths = {sample: output.path / path for sample, path in linked.items()}
     return Outcome(
         output.path, report, metrics, failed, runner.warnings, predictions, features, paths
     )
@@ -120,10 +115,16 @@ def _tell(runner: Runner, text: str) -> None:
     runner.listener.note(text)
 
 
+def _warn(runner: Runner, test: Scored, panels: Sequence[Panel]) -> None:
+    doubts = list(confounding_warnings(test.judged.metrics)) if test.judged else []
+    for doubt in (*doubts, *(panel.text for panel in panels if isinstance(panel, Caution))):
+        runner.warn(f"[{test.name}] {doubt}")
+
+
 def _write_files(
-    runner: Runner, folder: Path, test: Scored, features: dict[str, pd.DataFrame]
-) -> list[Panel]:
-    """Returns those of the outputs that are panels of the report, and adds to `features`."""
+    folder: Path, test: Scored, progress: Progress
+) -> tuple[list[Panel], pd.DataFrame | None]:
+    """Returns those of the outputs that are panels of the report, and the table of features."""
     if test.judged:
         write_csv(folder / "predictions.csv", test.judged.predictions)
         write_json(folder / "metrics.json", test.judged.metrics)
@@ -131,54 +132,61 @@ def _write_files(
             write_csv(folder / "held_out.csv", held_out[_HELD_OUT_COLUMNS])
         if len(test.judged.stability):
             write_csv(folder / "stability.csv", test.judged.stability.reset_index())
-        for doubt in confounding_warnings(test.judged.metrics):
-            runner.warn(f"[{test.name}] {doubt}")
-    panels = []
+    panels, features = [], None
     for output in test.outputs:
+        progress(0.0)
         if isinstance(output, CsvFile):
             write_csv(folder / output.path, output.table)
-            if output.path == "features.csv":
-                features[test.name] = output.table
+            features = output.table if output.path == "features.csv" else features
         elif isinstance(output, RawFile):
-            write_bytes(folder / output.path, output.content)
+            _with_its_folder(folder / output.path).write_bytes(output.content)
         elif isinstance(output, StreamedFile):
-            with atomic_path(folder / output.path) as unfinished:
-                output.write(unfinished)
+            output.write(_with_its_folder(folder / output.path))
         else:
             panels.append(output)
-        if isinstance(output, Caution):
-            runner.warn(f"[{test.name}] {output.text}")
-    return panels
+    return panels, features
 
 
-def _write_pages(
-    runner: Runner, output: OutputFolder, pages: Iterable[tuple[str, RawFile]], count: int
-) -> dict[str, Path]:
-    """Returns where each will be once it is published."""
-    runner.listener.stage("Writing each nodule's page", count)
+def _write_pages(draft: Path, pages: Pages, progress: Progress) -> dict[str, str]:
+    """Returns each sample's page, as a path in the output folder."""
     paths = {}
-    for sample, page in pages:
-        write_bytes(output.draft / page.path, page.content)
-        paths[sample] = output.path / page.path
-        runner.listener.progress(len(paths))
+    for sample, page in pages():
+        progress(0.0)
+        _with_its_folder(draft / page.path).write_bytes(page.content)
+        paths[sample] = page.path
     return paths
 
 
-def _write_figures(
-    runner: Runner, draft: Path, sections: Sequence[Section], overview: "Overview"
-) -> dict[tuple[str, str], Picture]:
-    """Saves the copies for print, and returns the page's pictures by section and chart."""
-    from gpu_thyro.report import page, printing
+def _with_its_folder(path: Path) -> Path:
+    """A file in the draft can be written in place, since an unfinished draft is never published."""
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
-    charts = [(section.name, chart) for section in sections for chart in page.charts_of(section)]
-    charts += [("", chart) for chart in page.charts_of(overview)]
-    drawn = runner.call("Drawing figures", [partial(printing.render, chart) for _, chart in charts])
-    pictures = {}
-    for (section, chart), rendered in zip(charts, drawn, strict=True):
-        pictures[section, chart.name] = rendered.picture
-        for path, content in rendered.print_copies.items():
-            write_bytes(draft / section / path, content)
-    return pictures
+
+def _write_report(
+    runner: Runner,
+    output: OutputFolder,
+    plan: Plan,
+    extracts: Sequence[Extracted],
+    sections: Sequence[Section],
+    excluded: Sequence[Exclusion],
+    pages: Mapping[str, str],
+    record: dict[str, Any],
+) -> None:
+    # Imported here, so that `extract` does not wait for the report's libraries.
+    from gpu_thyro.report.page import Overview, charts_of, report_page
+    from gpu_thyro.workflow.stages.describe import describe
+
+    overview = Overview.of(describe(plan, extracts), sections, record)
+    charts = [(section.name, chart) for section in sections for chart in charts_of(section)]
+    charts += [("", chart) for chart in charts_of(overview)]
+    drawings = Drawings(runner, output.private / "figures", charts)
+    write_csv(output.draft / "baseline.csv", overview.baseline.table())
+    write_csv(output.draft / "tripod_ai.csv", overview.checklist)
+    page = report_page(sections, drawings, overview, excluded, record, plan.unused_titles, pages)
+    write_bytes(output.draft / "report.html", page.encode())
+    drawings.save_for_print(output.draft)
 
 
 def _record(

@@ -1,0 +1,38 @@
+"""A call's outcome as a value, which can pass from one thread or process to another."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gpu_thyro.compute.device import Device
+from gpu_thyro.engine.workers import Failure, Task
+from gpu_thyro.files import full_disk_behind
+
+DIED = Failure("Its worker process died.")
+
+
+class Done(NamedTuple):
+    number: int
+    result: Any = None
+    error: BaseException | None = None
+
+
+def attempt(number: int, call: Callable[[], Any]) -> Done:
+    try:
+        return Done(number, call())
+    except BaseException as error:
+        return Done(number, error=error)
+
+
+def with_its_trace(done: Done) -> Done:
+    """An exception loses its traceback and its causes when it is pickled, but keeps its notes."""
+    if not done.error:
+        return done
+    error = full_disk_behind(done.error) or done.error
+    error.add_note(f"In a worker:\n{''.join(traceback.format_exception(done.error))}")
+    return Done(done.number, error=error)
+
+
+def run_apart(task: Task[Any]) -> Any:
+    """Run a task in a worker process, where it has one thread and nobody to tell of progress."""
+    return task(Device("cpu", 1), lambda share: None)

@@ -1,0 +1,129 @@
+"""Worker processes that are forked, and so begin with all of this one's modules and data.
+
+That takes milliseconds, where a new process takes seconds to import its libraries. It is safe only
+under the conditions of `can_fork`.
+"""
+
+import ctypes
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from gpu_thyro.engine.local.calls import DIED, Done, attempt, run_apart, with_its_trace
+from gpu_thyro.engine.workers import Task
+
+# These libraries hold native threads or a GPU's context, which do not survive a fork.
+_UNFORKABLE = ("cupy", "ray")
+_PR_SET_PDEATHSIG = 1
+_NO_TASK = -1
+
+
+def can_fork() -> bool:
+    """Windows cannot fork, and macOS's own libraries crash in a fork.
+
+    A second thread, as in any notebook, could hold a lock that the fork would wait for forever.
+    """
+    return (
+        sys.platform == "linux"
+        and threading.active_count() == 1
+        and not any(library in sys.modules for library in _UNFORKABLE)
+    )
+
+
+class Fork:
+    """A process that runs `serve` with its end of a connection to this one."""
+
+    def __init__(self, serve: Callable[[Connection], None]) -> None:
+        self.connection, theirs = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(
+            target=_serve, args=(os.getpid(), serve, theirs)
+        )
+        with theirs:
+            self._process.start()
+
+    def messages(self) -> Iterator[Any]:
+        """All that the process sends, until it ends or dies."""
+        with suppress(EOFError, OSError):
+            while True:
+                yield self.connection.recv()
+
+    def end(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+
+def _serve(parent: int, serve: Callable[[Connection], None], connection: Connection) -> None:
+    # Ctrl-C is left to the parent, which ends its forks. If it is killed, Linux ends them.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # The garbage collector would write to every inherited object, and so copy all of its memory.
+    gc.freeze()
+    if os.getppid() == parent:
+        serve(connection)
+
+
+class ForkedTeam:
+    """Forks that share some tasks with this process. Whoever is free claims the next one.
+
+    The count is in shared memory, so that no fork has to wait for this process's GIL.
+    """
+
+    def __init__(self, tasks: Sequence[tuple[int, Task[Any]]], size: int) -> None:
+        """`tasks` are each beside its number, in the order in which to start them."""
+        self._tasks = tasks
+        context = multiprocessing.get_context("fork")
+        self._claimed = context.Value("q", 0)
+        self._in_hand = context.RawArray("q", [_NO_TASK] * (size + 1))
+        self._forks: list[Fork] = []
+
+    def start(self) -> None:
+        # Where the system allows no more processes, fewer do the work.
+        with suppress(OSError):
+            for member in range(len(self._in_hand) - 1):
+                self._forks.append(Fork(partial(self._work, member)))
+
+    def __len__(self) -> int:
+        return len(self._forks)
+
+    def turns(self, member: int = -1) -> Iterator[int]:
+        """The numbers of the tasks that fall to a member. The last member is this process."""
+        while True:
+            with self._claimed.get_lock():
+                if (place := self._claimed.value) == len(self._tasks):
+                    return
+                self._in_hand[member] = number = self._tasks[place][0]
+                self._claimed.value += 1
+            yield number
+
+    def relay(self, member: int, tell: Callable[[Done], None]) -> None:
+        """Pass on a fork's results until it ends. If it dies, the task that it held has failed."""
+        last = _NO_TASK
+        for done in self._forks[member].messages():
+            last = done.number
+            tell(done)
+        if self._in_hand[member] != last:
+            tell(Done(self._in_hand[member], DIED))
+
+    def end(self) -> None:
+        """No fork is killed while it holds the lock, for which a thread here may yet ask."""
+        with self._claimed.get_lock():
+            self._claimed.value = len(self._tasks)
+            for fork in self._forks:
+                fork.end()
+
+    def _work(self, member: int, connection: Connection) -> None:
+        tasks = dict(self._tasks)
+        for number in self.turns(member):
+            done = with_its_trace(attempt(number, partial(run_apart, tasks[number])))
+            # A result that cannot be pickled is a fault, and must not pass for a lack of memory.
+            if (sent := attempt(number, partial(connection.send, done))).error:
+                connection.send(with_its_trace(sent))

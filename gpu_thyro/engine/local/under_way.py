@@ -1,0 +1,150 @@
+"""The threads and processes that work on one list of tasks.
+
+Large files and GPU work go to threads, since their loops release the GIL and they share one CUDA
+context. Fits, figures and many small files hold the GIL, so this process and others take them in
+turn.
+"""
+
+import multiprocessing
+import operator
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import psutil
+from threadpoolctl import ThreadpoolController
+
+from gpu_thyro.compute.device import Device
+from gpu_thyro.engine.local.calls import Done, attempt
+from gpu_thyro.engine.local.forks import ForkedTeam, can_fork
+from gpu_thyro.engine.local.spawned import Spawned
+from gpu_thyro.engine.workers import STILL_WORKING, OnProgress, Work
+
+_TICK_SECONDS = 0.25
+_BYTES_PER_PROCESS = 512 << 20
+# With this many files for each core, the last of them leaves the other cores idle only briefly.
+_LEAST_FILES_PER_FORK = 4
+
+
+def room_for_processes() -> int:
+    """How many worker processes the free memory allows."""
+    # Python lets a daemon, such as a worker of `multiprocessing.Pool`, start no process.
+    if multiprocessing.current_process().daemon:
+        return 0
+    return psutil.virtual_memory().available // _BYTES_PER_PROCESS
+
+
+class UnderWay:
+    def __init__(
+        self,
+        works: Sequence[Work],
+        cores: int,
+        on_progress: OnProgress,
+        libraries: ThreadpoolController,
+    ) -> None:
+        self._works, self._cores, self._on_progress = works, cores, on_progress
+        self._libraries = libraries
+        self._backlog, self._done = _Backlog(works), SimpleQueue[Done]()
+        self._is_cancelled, self._is_forking = False, can_fork()
+        self.can_use_spawned = not self._is_forking and all(work.is_portable for work in works)
+        self._threads: list[threading.Thread] = []
+        self._team: ForkedTeam | None = None
+
+        sizes = [work.size or 0 for work in works]
+        are_many_files = cores > 1 and 0 < max(sizes) * cores * _LEAST_FILES_PER_FORK <= sum(sizes)
+        are_files_forked = self._is_forking and are_many_files
+        self._in_turn, self._on_threads = list[int](), list[int]()
+        for number, work in enumerate(works):
+            is_in_turn = work.device == "cpu" and (work.size is None or are_files_forked)
+            (self._in_turn if is_in_turn else self._on_threads).append(number)
+        self._turns = iter(self._in_turn)
+
+    def start(self) -> None:
+        """The forks come first, while this process still has only one thread."""
+        turns: Iterator[int] = self._turns
+        helpers = min(self._cores, len(self._in_turn)) - 1
+        if self._is_forking and helpers > 0:
+            tasks = [(number, self._works[number].task) for number in self._in_turn]
+            self._team = ForkedTeam(tasks, min(helpers, room_for_processes()))
+            self._team.start()
+            turns = self._team.turns()
+            for member in range(len(self._team)):
+                self._start_thread(self._team.relay, member, self._done.put)
+        if self._in_turn:
+            self._start_thread(self._work, turns, 1)
+        for_threads = iter(self._on_threads)
+        for _ in range(min(self._cores, len(self._on_threads))):
+            self._start_thread(self._work, for_threads, self._cores)
+
+    def enlist(self, processes: Iterable[Spawned]) -> None:
+        """Their threads are not waited for, since the work may end before a process is ready."""
+        for process in processes if self._in_turn else ():
+            arguments = self._turns, lambda number: self._works[number].task, self._done.put
+            threading.Thread(target=process.work, args=arguments, daemon=True).start()
+
+    def waiting(self) -> tuple[int, object] | None:
+        """How many of the tasks that are taken in turn have not been started, and one of them."""
+        count = operator.length_hint(self._turns)
+        return (count, self._works[self._in_turn[-count]].task) if count else None
+
+    def next_done(self) -> Done | None:
+        """The next task to end; or None, if none does for a moment."""
+        with suppress(Empty):
+            return self._done.get(timeout=_TICK_SECONDS)
+        self._on_progress(STILL_WORKING, 0.0)
+        return None
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        if self._team is not None:
+            self._team.end()
+
+    def wait(self, seconds: float | None = None) -> None:
+        deadline = time.monotonic() + (seconds or 0)
+        for thread in self._threads:
+            thread.join(seconds and max(deadline - time.monotonic(), 0))
+
+    def _start_thread(self, function: Callable[..., None], *arguments: Any) -> None:
+        thread = threading.Thread(target=function, args=arguments)
+        thread.start()
+        self._threads.append(thread)
+
+    def _work(self, numbers: Iterator[int], most_threads: int) -> None:
+        # Unlike BLAS's limit, OpenMP's holds only for the thread that sets it.
+        self._libraries.limit(limits=1, user_api="openmp")
+        for number in numbers:
+            self._done.put(attempt(number, partial(self._run, number, most_threads)))
+            if self._is_cancelled:
+                return
+
+    def _run(self, number: int, most_threads: int) -> Any:
+        def progress(share: float) -> None:
+            if self._is_cancelled:
+                raise CancelledError
+            self._backlog.advance(number, share)
+            self._on_progress(number, share)
+
+        work = self._works[number]
+        threads = work.threads(most_threads, self._backlog.bytes_left)
+        result = work.task(Device(work.device, threads), progress)
+        self._backlog.advance(number, 1.0)
+        return result
+
+
+class _Backlog:
+    """How many bytes of a map's files are still to be read."""
+
+    def __init__(self, works: Sequence[Work]) -> None:
+        self._sizes = [work.size or 0 for work in works]
+        self._shares, self._lock = [0.0] * len(works), threading.Lock()
+        self.bytes_left = float(sum(self._sizes))
+
+    def advance(self, number: int, share: float) -> None:
+        with self._lock:
+            self.bytes_left -= (share - self._shares[number]) * self._sizes[number]
+            self._shares[number] = share

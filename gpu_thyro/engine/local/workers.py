@@ -1,0 +1,89 @@
+"""Sharing tasks among this machine's cores.
+
+This process is itself one of the workers. The others are forked for each list of tasks where that
+is safe. Elsewhere they take seconds to start, so they are spawned only for long work, and are kept.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.engine.local.spawned import Spawned
+from gpu_thyro.engine.local.under_way import UnderWay, room_for_processes
+from gpu_thyro.engine.workers import OnProgress, Work
+
+SPAWN_AFTER_SECONDS = 0.25
+"""Where there is no forking, processes are started only once a `map` has taken this long."""
+
+_GRACE_SECONDS = 0.5
+
+
+class LocalWorkers:
+    """Spawned processes last until `close`. After a `map` has raised, only close it."""
+
+    def __init__(self, cores: int) -> None:
+        self._cores = cores
+        self._spawned: list[Spawned] = []
+        self._expected: tuple[int, object] = (0, None)
+        self._latest: UnderWay | None = None
+
+    def expect(self, count: int, example: object) -> None:
+        """Let processes be spawned while files are still being read, for tasks that will follow."""
+        self._expected = count, example
+
+    def close(self) -> None:
+        """A thread that is deep in a library is left behind, and stops at its next progress."""
+        if self._latest:
+            self._latest.cancel()
+        with ThreadPoolExecutor(len(self._spawned) + 1) as ending:
+            for process in self._spawned:
+                ending.submit(process.end)
+        if self._latest:
+            self._latest.wait(_GRACE_SECONDS)
+
+    def require(self, inputs: Iterable[Path], folder: Path) -> None:
+        """Every worker here sees what this process sees."""
+
+    def readers(self, device: DeviceKind) -> int:
+        return 1
+
+    def cores(self, device: DeviceKind) -> int:
+        return self._cores
+
+    def map(self, works: Sequence[Work], on_progress: OnProgress) -> Iterator[tuple[int, Any]]:
+        if not works:
+            return
+        libraries, began = ThreadpoolController(), time.monotonic()
+        self._latest = under_way = UnderWay(works, self._cores, on_progress, libraries)
+        with libraries.limit(limits=1):
+            under_way.start()
+            if under_way.can_use_spawned:
+                under_way.enlist(self._spawned)
+            for _ in works:
+                done = None
+                while done is None:
+                    if time.monotonic() - began >= SPAWN_AFTER_SECONDS:
+                        self._spawn_for(under_way)
+                    done = under_way.next_done()
+                if done.error:
+                    raise done.error
+                yield done.number, done.result
+            # No thread may be left, or the next map could not fork.
+            under_way.cancel()
+            under_way.wait()
+            self._latest = None
+
+    def _spawn_for(self, under_way: UnderWay) -> None:
+        if not under_way.can_use_spawned:
+            return
+        wanted, example = under_way.waiting() or self._expected
+        if (missing := min(wanted, self._cores - 1) - len(self._spawned)) > 0:
+            room = room_for_processes() - len(self._spawned)
+            for _ in range(min(missing, room)):
+                self._spawned.append(Spawned(example))
+                under_way.enlist(self._spawned[-1:])

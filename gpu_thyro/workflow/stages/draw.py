@@ -1,0 +1,88 @@
+"""The draw stage: each chart's files, made on other cores while the report is put together.
+
+Only the processes that draw import Matplotlib. A chart whose data are unchanged is not drawn again.
+"""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from gpu_thyro.engine.cache import Cache
+from gpu_thyro.engine.provenance import software_key
+from gpu_thyro.engine.runner import Runner
+from gpu_thyro.files import digest_of, write_bytes
+from gpu_thyro.modality.panels import Chart, Picture
+from gpu_thyro.modality.passes import Progress
+
+Place = tuple[str, str]
+"""The name of a chart's section, which is empty for the whole study's, and its own name."""
+
+
+class Drawings(Mapping[Place, Picture]):
+    """The page's pictures. Drawing begins at once, and the first look at a picture waits for it."""
+
+    def __init__(self, runner: Runner, folder: Path, charts: Sequence[tuple[str, Chart]]) -> None:
+        """`charts` are each beside their section's name, and `folder` is their cache."""
+        self._cache, software = Cache(folder), software_key()
+        self._charts = {(section, chart.name): chart for section, chart in charts}
+        self._keys = {place: _key(chart, software) for place, chart in self._charts.items()}
+        self._known = {key: self._cache.load(key) for key in self._keys.values()}
+        by_key = {key: self._charts[place] for place, key in self._keys.items()}
+        self._missing = [key for key, known in self._known.items() if known is None]
+        jobs = [partial(_render, by_key[key]) for key in self._missing]
+        self._wait = runner.begin("Drawing figures", jobs)
+
+    def __getitem__(self, place: Place) -> Picture:
+        chart = self._charts[place]
+        return Picture(chart.title, chart.caption, self._files[self._keys[place]]["png"])
+
+    def __iter__(self) -> Iterator[Place]:
+        return iter(self._charts)
+
+    def __len__(self) -> int:
+        return len(self._charts)
+
+    def save_for_print(self, folder: Path) -> None:
+        for (section, name), chart in self._charts.items():
+            files = self._files[self._keys[section, name]]
+            for kind in chart.formats:
+                write_bytes(folder / section / "figures" / f"{name}.{kind}", files[kind])
+
+    @cached_property
+    def _files(self) -> dict[str, dict[str, bytes]]:
+        """The content of each chart's files, by its key and their format."""
+        drawn = dict(zip(self._missing, self._wait(), strict=True))
+        for key, files in drawn.items():
+            self._cache.save(key, {kind: np.frombuffer(files[kind], np.uint8) for kind in files})
+        self._cache.keep_only(self._known)
+        return drawn | {
+            key: {kind: known[kind].tobytes() for kind in known}
+            for key, known in self._known.items()
+            if known is not None
+        }
+
+
+def get_ready_to_draw() -> None:
+    from gpu_thyro.report.printing import warm_up
+
+    warm_up()
+
+
+def _render(chart: Chart, progress: Progress) -> dict[str, bytes]:
+    from gpu_thyro.report.printing import render
+
+    return render(chart)
+
+
+def _key(chart: Chart, software: str) -> str:
+    """A pickle holds the drawing function's name and all of its data. It is never loaded."""
+    pickler = pickle.Pickler(content := io.BytesIO())
+    # Otherwise the bytes would also depend on which equal values happen to be the same object.
+    pickler.fast = True
+    pickler.dump(chart.draw)
+    return digest_of(software, chart.formats, hashlib.sha256(content.getbuffer()).hexdigest())
