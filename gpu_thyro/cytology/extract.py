@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 from shapely.affinity import translate
 
@@ -17,6 +16,7 @@ from gpu_thyro.compute.threads import map_ahead
 from gpu_thyro.cytology.features import FEATURES
 from gpu_thyro.cytology.fields import Field, analyse_field
 from gpu_thyro.cytology.images import check_image, read_image
+from gpu_thyro.cytology.number_text import ALL_DECIMALS, csv_rows
 from gpu_thyro.cytology.overlays import overlay_jpegs
 from gpu_thyro.cytology.particles.measurements import COLUMNS
 from gpu_thyro.cytology.qupath.regions import area_to_measure, mask_of, touching
@@ -43,7 +43,8 @@ COUNTS = (
     "is_empty",
     "is_swallowed",
 )
-_GATES = np.array(["none", "single", "cluster", "single and cluster"])
+_GATES = "none", "single", "cluster", "single and cluster"
+_WHOLE_NUMBERS = "XStart", "YStart", "Mode", "Min", "Max", "Median"
 
 
 @dataclass(frozen=True)
@@ -159,14 +160,14 @@ def _gathered(fields: Iterator[_Measured], pixel_size_um: float) -> dict[str, np
     }
 
 
-def _particle_table(field: Field) -> str:
-    """The CSV text, which the workers write because it takes a fifth as long as measuring."""
-    table = pd.DataFrame({name: field.particles[name] for name in COLUMNS}, dtype=float)
-    whole = dict.fromkeys(("XStart", "YStart", "Mode", "Min", "Max", "Median"), int)
-    gates = _GATES[field.singles + 2 * field.clusters]
-    return table.astype(whole).assign(Gate=gates).to_csv(index=False, lineterminator="\n")
+def _particle_table(field: Field) -> bytes:
+    """The text of the field's CSV file."""
+    columns = {name: field.particles[name] for name in COLUMNS}
+    columns |= {name: columns[name].astype(int) for name in _WHOLE_NUMBERS}
+    header = ",".join([*COLUMNS, "Gate\n"]).encode()
+    return header + csv_rows(columns, ALL_DECIMALS, _GATES, field.singles + 2 * field.clusters)
 
 
 def _details(measured: _Measured, pixel_size_um: float) -> dict[str, np.ndarray]:
-    particles = np.frombuffer(_particle_table(measured.field).encode(), np.uint8)
+    particles = np.frombuffer(_particle_table(measured.field), np.uint8)
     return {"particles": particles} | overlay_jpegs(measured.rgb, measured.field, pixel_size_um)

@@ -61,15 +61,21 @@ class Gates:
 
 def field_features(particles: Particles, singles: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Return a field's features in the order of `FEATURES`, with NaN for the undefined ones."""
-    values = [len(particles["Area"]), particles["Area"].sum()]
-    values += [_mean_and_deviation(particles[name])[0] for name in _MID]
-    for gate in (singles, clusters):
-        for name in MEASUREMENTS:
-            values += _mean_and_deviation(particles[name][gate])
-    return np.array(values, float)
+    table = np.array([particles[name] for name in MEASUREMENTS])
+    means = dict(zip(MEASUREMENTS, _means_and_deviations(table)[:, 0], strict=True))
+    mid_power = len(particles["Area"]), particles["Area"].sum(), *(means[name] for name in _MID)
+    gated = (_means_and_deviations(table.compress(gate, axis=1)) for gate in (singles, clusters))
+    return np.concatenate([mid_power, *gated], axis=None)
 
 
-def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
-    defined = values[~np.isnan(values)]
-    mean = defined.mean() if len(defined) else np.nan
-    return mean, defined.std(ddof=1) if len(defined) > 1 else np.nan
+def _means_and_deviations(table: np.ndarray) -> np.ndarray:
+    """Return the mean and the standard deviation of each row, leaving NaN out."""
+    summary, count = np.full((len(table), 2), np.nan), table.shape[1]
+    if count > 0:
+        summary[:, 0] = table.mean(axis=1)
+    if count > 1:
+        summary[:, 1] = table.std(axis=1, ddof=1)
+    is_undefined = np.isnan(table)
+    for row in np.flatnonzero(is_undefined.any(axis=1)):
+        summary[row] = _means_and_deviations(table[row][~is_undefined[row]][None])
+    return summary

@@ -104,7 +104,7 @@ class _OnCuda:
 def _whiten_outside(green: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Whiten the surround in place, and return the histogram of the rest."""
     green[~inside] = _WHITE
-    return histogram_of(green[inside][None])
+    return histogram_of(green[inside])
 
 
 def analyse_field(

@@ -17,6 +17,7 @@ from gpu_thyro.cytology.tiff.pixels import read_whole
 from gpu_thyro.errors import DamagedFileError
 
 _PILLOW_FORMATS = ("PNG", "JPEG", "BMP")
+_END_OF_JPEG = b"\xff\xd9"
 
 
 def read_image(path: str | PathLike[str]) -> np.ndarray:
@@ -53,6 +54,12 @@ def read_image(path: str | PathLike[str]) -> np.ndarray:
                 # Pillow would keep only the high byte of a 12-bit camera's 16-bit colour.
                 channels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
                 return as_rgb(channels, colours=1 if channels.shape[2] < 3 else 3, has_alpha=True)
+            if picture.format == "JPEG" and picture.mode == "RGB":
+                # The same decoder as Pillow's, without its copies. It would pad a file that is
+                # cut short with grey, so one that lacks its closing marker is left to Pillow.
+                encoded = path.read_bytes()
+                if encoded.endswith(_END_OF_JPEG):
+                    return imagecodecs.jpeg8_decode(encoded, outcolorspace="RGB")
             return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 

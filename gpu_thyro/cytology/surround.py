@@ -166,8 +166,8 @@ def _rim_of(lit: np.ndarray) -> _Rim | None:
     from scipy.spatial import ConvexHull
 
     height, width = lit.shape
-    runs = find_runs(lit, True)
-    patches, _ = connect(runs, True)
+    runs = find_runs(lit)
+    patches, _ = connect(runs, diagonals=True)
     areas = np.bincount(patches, runs[:, END] - runs[:, BEGIN], minlength=1)
     if areas.max() < max(MIN_SIDE**2, _LEAST_FIELD_SHARE * lit.size):
         return None

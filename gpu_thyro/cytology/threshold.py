@@ -13,13 +13,22 @@ _NOISE_ROWS = 100
 _NOISE_GRAIN = 4
 
 
-@compiled
 def histogram_of(plane: np.ndarray) -> np.ndarray:
-    """Count the grey levels. Four tallies take turns, so that equal pixels need not wait on one."""
-    values, tallies = plane.reshape(-1), np.zeros((4, 256), np.int64)
-    for i in range(len(values)):
-        tallies[i & 3, values[i]] += 1
-    return tallies[0] + tallies[1] + tallies[2] + tallies[3]
+    """Count the grey levels. They are read eight at a time, as one word."""
+    levels = plane.ravel()
+    in_words = len(levels) // 8 * 8
+    # Each byte of a word has its own tally, so that equal neighbours need not wait for each other.
+    # The rows are padded to keep them from competing for the same places in the cache.
+    tallies = np.zeros((8, 256 + 16), np.uint32)
+    _count_bytes(levels[:in_words].view(np.uint64), tallies)
+    return tallies[:, :256].sum(axis=0, dtype=int) + np.bincount(levels[in_words:], minlength=256)
+
+
+@compiled
+def _count_bytes(words: np.ndarray, tallies: np.ndarray) -> None:
+    for word in words:
+        for byte in range(8):
+            tallies[byte, (word >> np.uint64(8 * byte)) & np.uint64(255)] += 1
 
 
 def default_threshold(histogram: np.ndarray) -> int:

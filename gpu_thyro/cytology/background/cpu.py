@@ -1,29 +1,41 @@
-"""Background subtraction on the CPU, a row at a time so that each stays in the cache."""
+"""Background subtraction on the CPU, a row at a time so that each stays in the cache.
+
+Each loop over a row is a small function of its own, which the compiler can turn into vector
+instructions. Tables of places are unsigned, which spares it a test for negative indices.
+"""
 
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.cytology.background.ball import Ball, enlargement
+from gpu_thyro.cytology.background.hsb import ROW_LENGTH, fading_table
 
 _f32 = np.float32
 _THIRD = _f32(0.33333333)
+_ROWS_AT_ONCE = 5
+_VECTOR_LENGTH = 8
 
 
 def corrected_green(rgb: np.ndarray, ball: Ball, by_brightness: bool, smooth: bool) -> np.ndarray:
     height, width, _ = rgb.shape
     rows = rgb.reshape(height, 3 * width)
-    shrunk = _negate_smooth_and_shrink(rows, ball.shrink, by_brightness, smooth)
+    shrunk = np.full((-(-height // ball.shrink), -(-width // ball.shrink)), np.inf, np.float32)
+    _negate_smooth_and_shrink(rows, ball.shrink, by_brightness, smooth, shrunk)
     # The ball's centre may be outside the image, where there is nothing for it to touch.
-    centres = _erode(np.pad(shrunk, 2 * ball.half, constant_values=np.inf), ball.heights)
+    centres = _eroded(np.pad(shrunk, 2 * ball.half, constant_values=np.inf), ball)
     # Dilating is eroding the negative, and that also undoes the first negation.
-    background = _erode(-centres, ball.heights)
-    return _subtract(
-        rows,
-        background,
-        *enlargement(width, ball.shrink),
-        *enlargement(height, ball.shrink),
-        by_brightness,
-    )
+    background = _eroded(np.negative(centres, out=centres), ball)
+    x_first, x_weight = enlargement(width, ball.shrink)
+    weights = x_first.astype(np.uint32), x_weight, *enlargement(height, ball.shrink)
+    green = np.empty((height, width), np.uint8)
+    _subtract(rows, background, *weights, by_brightness, fading_table(), green)
+    return green
+
+
+@compiled
+def _lesser(first: np.float32, second: np.float32) -> np.float32:
+    """Unlike `min`, which has to mind NaN, this is one instruction."""
+    return first if first < second else second
 
 
 @compiled
@@ -40,80 +52,81 @@ def _smoothed_row(
             plane[x] = -_f32(row[3 * x + 1])
     if smooth:
         spare[0], spare[width + 1] = plane[0], plane[width - 1]
-        _mean_of_three(spare, plane, spare[2:], out)
-
-
-@compiled
-def _mean_of_three(
-    first: np.ndarray, second: np.ndarray, third: np.ndarray, out: np.ndarray
-) -> None:
-    for x in range(len(out)):
-        out[x] = (first[x] + second[x] + third[x]) * _THIRD
-
-
-@compiled
-def _lower(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    for x in range(len(out)):
-        out[x] = min(first[x], second[x])
-
-
-@compiled
-def _lower_to(values: np.ndarray, out: np.ndarray) -> None:
-    for x in range(len(out)):
-        out[x] = min(out[x], values[x])
+        following = spare[2:]
+        for x in range(width):
+            out[x] = (spare[x] + plane[x] + following[x]) * _THIRD
 
 
 @compiled
 def _negate_smooth_and_shrink(
-    rows: np.ndarray, shrink: int, by_brightness: bool, smooth: bool
-) -> np.ndarray:
+    rows: np.ndarray, shrink: int, by_brightness: bool, smooth: bool, shrunk: np.ndarray
+) -> None:
     height, width = len(rows), rows.shape[1] // 3
-    shrunk = np.empty((-(-height // shrink), -(-width // shrink)), np.float32)
     recent, spare = np.empty((3, width), np.float32), np.empty(width + 2, np.float32)
-    lowest = np.full(shrunk.shape[1] * shrink, np.inf, np.float32)
+    lowest = np.empty(width, np.float32)
     _smoothed_row(rows[0], by_brightness, smooth, spare, recent[0])
     for y in range(height):
-        below = min(y + 1, height - 1)
-        _smoothed_row(rows[below], by_brightness, smooth, spare, recent[below % 3])
-        line = spare[:width] if smooth else recent[y % 3]
-        if smooth:
-            _mean_of_three(recent[max(y - 1, 0) % 3], recent[y % 3], recent[below % 3], line)
-        _lower_to(line, lowest[:width])
+        following = min(y + 1, height - 1)
+        _smoothed_row(rows[following], by_brightness, smooth, spare, recent[following % 3])
+        above, line, below = recent[max(y - 1, 0) % 3], recent[y % 3], recent[following % 3]
+        if y % shrink == 0:
+            lowest[:] = np.inf
+        for x in range(width):
+            level = (above[x] + line[x] + below[x]) * _THIRD if smooth else line[x]
+            lowest[x] = _lesser(lowest[x], level)
         if y % shrink == shrink - 1 or y == height - 1:
             out = shrunk[y // shrink]
-            out[:] = np.inf
             for offset in range(shrink):
-                _lower_to(lowest[offset::shrink], out)
-            lowest[:] = np.inf
-    return shrunk
+                columns = lowest[offset::shrink]
+                for x in range(len(columns)):
+                    out[x] = _lesser(out[x], columns[x])
 
 
-@compiled
-def _lower_to_pair(left: np.ndarray, right: np.ndarray, height: float, out: np.ndarray) -> None:
-    for x in range(len(out)):
-        out[x] = min(out[x], min(left[x], right[x]) - height)
+def _eroded(values: np.ndarray, ball: Ball) -> np.ndarray:
+    """Erode `values` wherever the ball's whole patch fits.
 
-
-@compiled
-def _erode(values: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """Erode `values` wherever the whole patch fits. Its four mirrored cells are taken together."""
-    half = len(heights) // 2
-    out = np.full((len(values) - 2 * half, values.shape[1] - 2 * half), np.inf, np.float32)
-    mirrored = np.empty(values.shape[1], np.float32)
-    for y in range(len(out)):
-        for up in range(half + 1):
-            _lower(values[y + up], values[y + 2 * half - up], mirrored)
-            for left in range(half + 1):
-                _lower_to_pair(
-                    mirrored[left:], mirrored[2 * half - left :], heights[up, left], out[y]
-                )
+    The patch is symmetric, so a quarter of it is enough. The rows under it are folded along the
+    middle one, and what one of its columns finds there also serves the mirrored column.
+    """
+    half, (height, width) = ball.half, values.shape
+    # Visiting a row twice changes nothing, and makes their number a whole multiple.
+    rows = np.arange(-(-(half + 1) // _ROWS_AT_ONCE) * _ROWS_AT_ONCE) % (half + 1)
+    out = np.full((height - 2 * half, width - 2 * half), np.inf, np.float32)
+    _erode(values, rows, np.ascontiguousarray(ball.heights[: half + 1, rows]), out)
     return out
 
 
 @compiled
-def _widen(samples: np.ndarray, first: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+def _erode(values: np.ndarray, rows: np.ndarray, heights: np.ndarray, out: np.ndarray) -> None:
+    """`heights` has the ball's height at each of `rows`, for each column up to the middle one."""
+    width, last = values.shape[1], 2 * (len(heights) - 1)
+    # Rows of whole vectors are aligned in memory, and are read much faster.
+    padded = -(-width // _VECTOR_LENGTH) * _VECTOR_LENGTH
+    folded, lowest = np.empty((len(rows), padded), np.float32), np.empty(width, np.float32)
+    for y in range(len(out)):
+        for place in range(len(rows)):
+            upper, lower = values[y + rows[place]], values[y + last - rows[place]]
+            line = folded[place]
+            for x in range(width):
+                line[x] = _lesser(upper[x], lower[x])
+        for column in range(len(heights)):
+            lowest[:] = np.inf
+            for first in range(0, len(rows), _ROWS_AT_ONCE):
+                _lower_to_rows(folded[first:], heights[column, first:], lowest)
+            left, right, line = lowest[column:], lowest[last - column :], out[y]
+            for x in range(len(line)):
+                line[x] = _lesser(line[x], _lesser(left[x], right[x]))
+
+
+@compiled
+def _lower_to_rows(rows: np.ndarray, heights: np.ndarray, out: np.ndarray) -> None:
+    """Memory sets the pace here, and taking a few rows together saves most trips to `out`."""
+    in_registers = heights[0], heights[1], heights[2], heights[3], heights[4]
     for x in range(len(out)):
-        out[x] = samples[first[x]] * weight[x] + samples[first[x] + 1] * (_f32(1) - weight[x])
+        lowest = out[x]
+        for row in range(_ROWS_AT_ONCE):
+            lowest = _lesser(lowest, rows[row, x] - in_registers[row])
+        out[x] = lowest
 
 
 @compiled
@@ -125,72 +138,69 @@ def _subtract(
     y_first: np.ndarray,
     y_weight: np.ndarray,
     by_brightness: bool,
-) -> np.ndarray:
+    fading_of_place: np.ndarray,
+    green: np.ndarray,
+) -> None:
     width = len(x_first)
-    green = np.empty((len(rows), width), np.uint8)
     widened, widened_up_to = np.empty((2, width), np.float32), -1
-    channels, corrected = np.empty((3, width), np.float32), np.empty(width, np.float32)
+    enlarged, fading = np.empty(width, np.float32), np.empty(width, np.float32)
+    most, spread = np.empty(width, np.uint8), np.empty(width, np.uint8)
+    places = np.empty(width, np.uint32)
     for y in range(len(rows)):
         while widened_up_to <= y_first[y]:
             widened_up_to += 1
             _widen(background[widened_up_to], x_first, x_weight, widened[widened_up_to % 2])
         above, below, weight = widened[y_first[y] % 2], widened[(y_first[y] + 1) % 2], y_weight[y]
-        _separate_channels(rows[y], channels[0], channels[1], channels[2])
         for x in range(width):
-            corrected[x] = above[x] * weight + below[x] * (_f32(1) - weight)
+            enlarged[x] = above[x] * weight + below[x] * (_f32(1) - weight)
+        row, out = rows[y], green[y]
         if by_brightness:
-            _green_at_corrected_brightness(
-                channels[0], channels[1], channels[2], corrected, green[y]
-            )
+            _describe_colours(row, most, spread, places)
+            for x in range(width):
+                fading[x] = fading_of_place[places[x]]
+            _green_at_corrected_brightness(most, spread, fading, enlarged, out)
         else:
-            _corrected_channel(channels[1], corrected, green[y])
-    return green
+            for x in range(width):
+                out[x] = np.int32(_corrected(_f32(row[3 * x + 1]), enlarged[x]))
 
 
 @compiled
-def _separate_channels(
-    row: np.ndarray, red: np.ndarray, green: np.ndarray, blue: np.ndarray
-) -> None:
-    for x in range(len(red)):
-        red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
-
-
-@compiled
-def _corrected(value: np.float32, background: np.float32) -> np.float32:
-    return np.floor(min(max(value - background + _f32(255.5), _f32(0)), _f32(255)))
-
-
-@compiled
-def _corrected_channel(channel: np.ndarray, background: np.ndarray, out: np.ndarray) -> None:
+def _widen(samples: np.ndarray, first: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    following = samples[1:]
     for x in range(len(out)):
-        out[x] = np.int32(_corrected(channel[x], background[x]))
+        out[x] = samples[first[x]] * weight[x] + following[first[x]] * (_f32(1) - weight[x])
 
 
 @compiled
-def _to_byte_and_back(share: np.float32) -> np.float32:
-    return _f32(np.floor(np.float64(share) * 255.0)) / _f32(255)
+def _corrected(level: np.float32, background: np.float32) -> np.float32:
+    lifted = level - background + _f32(255.5)
+    return np.floor(_lesser(lifted if lifted > _f32(0) else _f32(0), _f32(255)))
+
+
+@compiled
+def _describe_colours(
+    row: np.ndarray, most: np.ndarray, spread: np.ndarray, places: np.ndarray
+) -> None:
+    """Write each pixel's brightest channel, its lead over the dimmest, and its place by hue."""
+    for x in range(len(most)):
+        red, green, blue = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+        brightest = max(red, green, blue)
+        most[x], spread[x] = brightest, brightest - min(red, green, blue)
+        places[x] = (red + 255 - green) * ROW_LENGTH + (blue + 255 - green)
 
 
 @compiled
 def _green_at_corrected_brightness(
-    reds: np.ndarray, greens: np.ndarray, blues: np.ndarray, background: np.ndarray, out: np.ndarray
+    most: np.ndarray,
+    spread: np.ndarray,
+    fading: np.ndarray,
+    background: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Write the green of Java's RGB to HSB to RGB round trip, with the brightness corrected."""
-    one, zero = _f32(1), _f32(0)
+    one, full = _f32(1), _f32(255)
     for x in range(len(out)):
-        red, green, blue = reds[x], greens[x], blues[x]
-        most = max(red, max(green, blue))
-        spread = most - min(red, min(green, blue))
-        sector = zero if red == most else _f32(2) if green == most else _f32(4)
-        rising = blue if red == most else red if green == most else green
-        falling = green if red == most else blue if green == most else red
-        divisor = max(spread, one)
-        hue = (sector + (most - rising) / divisor - (most - falling) / divisor) / _f32(6)
-        hue = _to_byte_and_back(hue + one if hue < 0 else hue)
-        saturation = _to_byte_and_back(spread / max(most, one))
-
-        turn = (hue - np.floor(hue)) * _f32(6)
-        within = turn - np.floor(turn)
-        fading = one - within if turn < 1 else zero if turn < 3 else within if turn < 4 else one
-        brightness = _corrected(most, background[x]) / _f32(255)
-        out[x] = np.int32(brightness * (one - saturation * fading) * _f32(255) + _f32(0.5))
+        level = _f32(most[x])
+        # ImageJ keeps the saturation in a byte between the two conversions.
+        saturation = np.floor(_f32(spread[x]) / (level if level > one else one) * full) / full
+        brightness = _corrected(level, background[x]) / full
+        out[x] = np.int32(brightness * (one - saturation * fading[x]) * full + _f32(0.5))

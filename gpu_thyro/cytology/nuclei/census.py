@@ -22,12 +22,15 @@ def fields_of(extract: Arrays) -> Columns:
     return dict(zip(PLACES + CENSUS, [*extract["places"].T, *extract["census"].T], strict=True))
 
 
-def census_of(nuclei: Columns, field_count: int) -> dict[str, np.ndarray]:
+def census_of(
+    nuclei: Columns, field_count: int, layout: Layout | None = None
+) -> dict[str, np.ndarray]:
     """Return the part of an extract that depends on which objects count as nuclei.
 
-    Groups are found over the whole file, so a seam between fields divides none.
+    Groups are found over the whole file, so a seam between fields divides none. `layout` is that
+    of `nuclei`, if it is known already.
     """
-    layout = Layout.of(nuclei)
+    layout = layout or Layout.of(nuclei)
     groups = measure_groups(nuclei, layout)
     fields, of_groups = (Parts(rows["Field"].astype(int), field_count) for rows in (nuclei, groups))
     follicular = of_groups.sums(1.0 * (layout.group_sizes >= LEAST_FOLLICULAR_GROUP))

@@ -5,23 +5,24 @@ They are made by the worker that has the file open, since they take longer than 
 
 import math
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 import shapely
 from PIL import Image
 from scipy.spatial import KDTree
 
+from gpu_thyro.compute.threads import map_ahead
 from gpu_thyro.cytology.drawing import Key, overlay_jpeg, shrunk, thumbnail_jpeg
 from gpu_thyro.cytology.extract import SHOWN_FIELDS
 from gpu_thyro.cytology.nuclei import pictures
 from gpu_thyro.cytology.nuclei.census import census_of, fields_of
 from gpu_thyro.cytology.nuclei.features import dimension_of
 from gpu_thyro.cytology.nuclei.groups import LEAST_FOLLICULAR_GROUP, Layout
-from gpu_thyro.cytology.nuclei.table import CHROMATIN, Nuclei, radii_of, rows_of
+from gpu_thyro.cytology.nuclei.table import CHROMATIN, DECIMALS, Columns, Nuclei, radii_of, rows_of
+from gpu_thyro.cytology.number_text import csv_rows
 from gpu_thyro.cytology.particles.measurements import MEASUREMENTS
 from gpu_thyro.cytology.qupath.export import geojson_text
 from gpu_thyro.cytology.scans import Scan
@@ -31,6 +32,8 @@ NUCLEI_PER_FILE = 100_000
 """More would be slow for QuPath to import, and too much text to hold at once."""
 
 _ROWS_AT_ONCE = 10_000
+# A detection in QuPath has a place and a class of its own.
+_NOT_FOR_QUPATH = "X", "Y", "Kept"
 _OVERLAY_SIDE = 2048
 # A whole field is too small on a page to show chromatin, so a close-up is this many nuclei wide.
 _CLOSE_UP_SIZE, _CLOSE_UP_DIAMETERS = (640, 480), 20
@@ -50,27 +53,30 @@ class Exhibits:
     def layout(self) -> Layout:
         return Layout.of(rows_of(self.objects.columns, self.is_kept))
 
-    def arrays(self, places: np.ndarray) -> dict[str, np.ndarray]:
+    def arrays(self, places: np.ndarray, threads: int = 1) -> dict[str, np.ndarray]:
         """The census of the kept objects, and the exhibits, as part of an extract."""
-        arrays = census_of(rows_of(self.objects.columns, self.is_kept), len(places))
+        arrays = census_of(rows_of(self.objects.columns, self.is_kept), len(places), self.layout)
         counts = fields_of(arrays | {"places": places})["nuclei"]
-        arrays["shown"] = np.sort(np.argsort(-counts, kind="stable")[:SHOWN_FIELDS])
-        for number in arrays["shown"]:
-            arrays[f"overlay.{number}"] = self._overlay(tuple(places[number, :4].tolist()))
+        shown = np.sort(np.argsort(-counts, kind="stable")[:SHOWN_FIELDS])
+        parts = range(max(1, -(-len(self.objects) // NUCLEI_PER_FILE)))
+        jobs: list[Callable[[], dict[str, np.ndarray]]] = [
+            *(partial(self._texts, part) for part in parts),
+            *(partial(self._overlay, number, places[number, :4]) for number in shown),
+        ]
         if len(places):
-            arrays |= self._close_up(int(counts.argmax()), places[counts.argmax(), :4])
+            jobs.append(partial(self._close_up, int(counts.argmax()), places[counts.argmax(), :4]))
+        for made in map_ahead(lambda job: job(), jobs, threads=threads, ahead=len(jobs)):
+            arrays |= made
+        return arrays | {"shown": shown, "parts": np.array(len(parts))}
 
-        firsts = range(0, max(len(self.objects), 1), NUCLEI_PER_FILE)
-        for part, first in enumerate(firsts):
-            rows = np.arange(first, min(first + NUCLEI_PER_FILE, len(self.objects)))
-            table = self._table(rows)
-            measurements = table.loc[:, MEASUREMENTS[0] :].drop(columns="Kept")
-            geojson = geojson_text(self.objects, rows, measurements, self.is_kept)
-            arrays |= {
-                f"geojson.{part}": _packed(geojson),
-                f"csv.{part}": _packed(_csv_text(table)),
-            }
-        return arrays | {"parts": np.array(len(firsts))}
+    def _texts(self, part: int) -> dict[str, np.ndarray]:
+        """The GeoJSON and the CSV file of one part of the objects, compressed."""
+        first = part * NUCLEI_PER_FILE
+        rows = np.arange(first, min(first + NUCLEI_PER_FILE, len(self.objects)))
+        table = self._table(rows)
+        measurements = {name: table[name] for name in table if name not in _NOT_FOR_QUPATH}
+        geojson = geojson_text(self.objects, rows, measurements, self.is_kept)
+        return {f"geojson.{part}": _packed(geojson), f"csv.{part}": _packed(_csv_text(table))}
 
     @cached_property
     def _diameter_px(self) -> float:
@@ -82,11 +88,11 @@ class Exhibits:
     def _key(self) -> Key:
         return pictures.key_of(is_filtered=not self.is_kept.all(), has_regions=bool(self.area))
 
-    def _overlay(self, region: Region) -> np.ndarray:
+    def _overlay(self, number: int, field: np.ndarray) -> dict[str, np.ndarray]:
+        region = tuple(field.tolist())
         step = -(-max(region[2:]) // _OVERLAY_SIDE)
-        picture = Image.fromarray(shrunk(self.scan.pixels(region), step))
-        self._draw(picture, region, step)
-        return overlay_jpeg(picture, step, self.pixel_size_um, self._key)
+        picture = self._outlined(shrunk(self.scan.pixels(region), step), region, step)
+        return {f"overlay.{number}": overlay_jpeg(picture, step, self.pixel_size_um, self._key)}
 
     def _close_up(self, number: int, field: np.ndarray) -> dict[str, np.ndarray]:
         """The most crowded part of a field, at a size that suits a page whatever the camera."""
@@ -100,32 +106,33 @@ class Exhibits:
             centre = points[tree.query_ball_point(busiest, reach)].mean(axis=0)
         corner = np.clip(centre - window / 2, 0, extent - window)
         region = tuple(np.append(corner, window).astype(int).tolist())
-        picture = Image.fromarray(self.scan.pixels(region)).resize(_CLOSE_UP_SIZE)
+        resized = Image.fromarray(self.scan.pixels(region)).resize(_CLOSE_UP_SIZE)
         step = window[0] / size[0]
-        self._draw(picture, region, step)
+        picture = self._outlined(np.array(resized), region, step)
         return {
             "close_up": overlay_jpeg(picture, step, self.pixel_size_um, self._key),
             "thumbnail": thumbnail_jpeg(picture, step, self.pixel_size_um),
         }
 
-    def _draw(self, picture: Image.Image, region: Region, step: float) -> None:
+    def _outlined(self, picture: np.ndarray, region: Region, step: float) -> np.ndarray:
         """Outline the objects and the drawn area on a picture of a region."""
         corner, size = np.array(region[:2]), np.array(region[2:])
         reach = size / 2 + self.objects.columns["Feret"][:, None]
         rows = np.flatnonzero((abs(self.objects.centroids - corner - size / 2) < reach).all(axis=1))
-        inks = (pictures.DROPPED, pictures.NUCLEUS, pictures.FOLLICULAR)
+        inks = np.array([pictures.DROPPED, pictures.NUCLEUS, pictures.FOLLICULAR], np.uint8)
         is_follicular = self._for_all_objects(self.layout.company, 0) >= LEAST_FOLLICULAR_GROUP
-        colours = [inks[kind] for kind in self.is_kept[rows] * 1 + is_follicular[rows]]
+        colours = inks[self.is_kept[rows] * 1 + is_follicular[rows]]
         width = 2 if self._diameter_px / step >= _BOLD_DIAMETER_PX else 1
         pictures.draw_nuclei(picture, region, step, self.objects.take(rows), colours, width)
-        if self.area is not None:
-            pictures.draw_area(picture, region, step, self.area)
+        return (
+            picture if self.area is None else pictures.with_area(picture, region, step, self.area)
+        )
 
-    def _table(self, rows: np.ndarray) -> pd.DataFrame:
+    def _table(self, rows: np.ndarray) -> Columns:
         """Centroids are in pixels. Sizes are in micrometres, where the pixel size is known."""
         columns, layout = rows_of(self.objects.columns, rows), self.layout
         unit = 1.0 if math.isnan(self.pixel_size_um) else self.pixel_size_um
-        return pd.DataFrame(
+        return (
             {"X": columns["X"], "Y": columns["Y"]}
             | {
                 name: columns[name] * unit ** dimension_of(name)
@@ -145,18 +152,16 @@ class Exhibits:
         return values
 
 
-def _csv_text(table: pd.DataFrame) -> Iterator[str]:
-    """pandas writes numbers as JSON five times as fast as it writes them as CSV."""
-    yield ",".join(table.columns) + "\n"
-    for first in range(0, len(table), _ROWS_AT_ONCE):
-        rows = table[first : first + _ROWS_AT_ONCE].to_json(orient="values", double_precision=5)
-        yield rows[2:-2].replace("],[", "\n").replace("null", "") + "\n"
+def _csv_text(table: Columns) -> Iterator[bytes]:
+    yield ",".join(table).encode() + b"\n"
+    for first in range(0, len(table["X"]), _ROWS_AT_ONCE):
+        piece = {name: column[first : first + _ROWS_AT_ONCE] for name, column in table.items()}
+        yield csv_rows(piece, DECIMALS)
 
 
-def _packed(text: Iterable[str]) -> np.ndarray:
+def _packed(text: Iterable[bytes]) -> np.ndarray:
     packer = zlib.compressobj(1)
-    pieces = [packer.compress(piece.encode()) for piece in text]
-    return np.frombuffer(b"".join([*pieces, packer.flush()]), np.uint8)
+    return np.frombuffer(b"".join([*map(packer.compress, text), packer.flush()]), np.uint8)
 
 
 def unpacked(packed: np.ndarray) -> bytes:

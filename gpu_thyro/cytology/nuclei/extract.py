@@ -61,7 +61,8 @@ def extract_nuclei(source: Source, settings: SlideSettings, work: Workspace) -> 
             [field.nuclei.in_fields(number) for number, field in enumerate(fields)]
         )
         del fields
-        arrays = Exhibits(scan, area, size, objects, np.ones(len(objects), bool)).arrays(places)
+        exhibits = Exhibits(scan, area, size, objects, np.ones(len(objects), bool))
+        arrays = exhibits.arrays(places, device.threads)
 
     verdicts, missed = verdicts_for(objects, marks)
     marked, warnings = np.flatnonzero(verdicts != UNMARKED), []
@@ -90,9 +91,10 @@ def extract_nuclei(source: Source, settings: SlideSettings, work: Workspace) -> 
         "is_whole_slide": scan.is_slide and area is None,
     }
     if scan.is_slide:
-        facts |= {"bare_overview": as_jpeg(survey.overview), "overview_step": survey.step}
-        add_scale_bar(survey.overview, survey.step, size)
-        facts["overview"] = as_jpeg(survey.overview)
+        overview = np.array(survey.overview)
+        facts |= {"bare_overview": as_jpeg(overview), "overview_step": survey.step}
+        add_scale_bar(overview, survey.step, size)
+        facts["overview"] = as_jpeg(overview)
     arrays |= objects.arrays | {name: np.asarray(value) for name, value in facts.items()}
     return PassResult(arrays, device.kind, warnings)
 

@@ -116,8 +116,13 @@ def measure_groups(nuclei: Columns, layout: Layout) -> Columns:
 
 def _hull(groups: Parts, x: np.ndarray, y: np.ndarray, radii: np.ndarray) -> Columns:
     """Measure the polygon that callipers at each of `_ANGLES` leave around each group's discs."""
-    reach = np.column_stack(
-        [groups.reduced(np.maximum, x * np.cos(at) + y * np.sin(at) + radii) for at in _ANGLES]
+    x, y, radii = x[:, None], y[:, None], radii[:, None]
+    # All the angles at once would take too much memory for a slide's nuclei.
+    reach = np.hstack(
+        [
+            groups.reduced(np.maximum, x * np.cos(angles) + y * np.sin(angles) + radii)
+            for angles in np.split(_ANGLES, 6)
+        ]
     )
     step, widths = _ANGLES[1], np.add(*np.split(reach, 2, axis=1))
     beside = np.roll(reach, 1, axis=1) + np.roll(reach, -1, axis=1)

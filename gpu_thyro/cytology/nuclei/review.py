@@ -4,9 +4,9 @@ It shows what the object filter kept. For a slide it also maps the fields' risks
 most suspicious groups.
 """
 
-import io
 from collections.abc import Sequence
 
+import imagecodecs
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -39,10 +39,8 @@ def review_file(
 ) -> dict[str, np.ndarray]:
     """Return the arrays that replace or join the extract's. The first model's filter is shown."""
     objects, object_filter = Nuclei.of(extract), models[0].reading.object_filter
-    is_kept, size = (
-        kept_by(object_filter, objects.columns, extract),
-        float(extract["pixel_size_um"]),
-    )
+    is_kept = kept_by(object_filter, objects.columns, extract)
+    size = float(extract["pixel_size_um"])
     with open_scan(source.paths[0]) as scan:
         area = area_to_measure(Sidecars.of(source), scan.width, scan.height)
         exhibits = Exhibits(scan, area, size, objects, is_kept)
@@ -71,10 +69,8 @@ def _slide_review(
     usual = (log_odds * fields["nuclei"]).sum(axis=1) / max(fields["nuclei"].sum(), 1)
     suspects = _most_suspicious(exhibits, extract, models, usual)
 
-    overview, step = (
-        Image.open(io.BytesIO(extract["bare_overview"].tobytes())),
-        int(extract["overview_step"]),
-    )
+    overview = imagecodecs.jpeg8_decode(extract["bare_overview"].tobytes())
+    step = int(extract["overview_step"])
     places, trust = extract["places"][has_nuclei, :4], _trust(fields["nuclei"][has_nuclei])
     picture = pictures.tinted(overview, step, places, risks[has_nuclei], trust)
     if exhibits.area is not None:
@@ -118,9 +114,10 @@ def _trust(nuclei: np.ndarray) -> np.ndarray:
     return nuclei / (nuclei + LEAST_FOLLICULAR_GROUP)
 
 
-def _crop(scan: Scan, x: float, y: float, length: float) -> tuple[Image.Image, float]:
+def _crop(scan: Scan, x: float, y: float, length: float) -> tuple[np.ndarray, float]:
     """The group, with no outline to hide its chromatin, and the scan's pixels in one of its own."""
     side = int(min(max(1.3 * length, _CROP_SIDE / 3), _LARGEST_CROP_PX, scan.width, scan.height))
     left, top = np.clip([x - side / 2, y - side / 2], 0, [scan.width - side, scan.height - side])
     picture = Image.fromarray(scan.pixels((int(left), int(top), side, side)))
-    return picture.resize((_CROP_SIDE, _CROP_SIDE), Image.Resampling.LANCZOS), side / _CROP_SIDE
+    crop = picture.resize((_CROP_SIDE, _CROP_SIDE), Image.Resampling.LANCZOS)
+    return np.array(crop), side / _CROP_SIDE

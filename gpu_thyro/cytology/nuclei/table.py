@@ -19,6 +19,9 @@ COLUMNS = ("Field", "X", "Y", "IsCut", *MEASUREMENTS, *CHROMATIN, *COLOURS, *COL
 (0.5, 0.5) as in ImageJ and QuPath. `IsCut` is 1 where the edge of the image cuts the nucleus. Sizes
 are in pixels, and colours are optical densities."""
 
+DECIMALS = 5
+"""How many decimals the table of nuclei and the GeoJSON give."""
+
 Columns = dict[str, np.ndarray]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
+from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.cytology.particles.measurements import (
     GREY_COLUMNS,
     MOMENT_COLUMNS,
@@ -10,54 +11,92 @@ from gpu_thyro.cytology.particles.measurements import (
     Tallies,
 )
 from gpu_thyro.cytology.particles.outlines import hull_measures, trace
-from gpu_thyro.cytology.particles.runs import BEGIN, END, ROW, connect, fill_holes, find_runs
+from gpu_thyro.cytology.particles.runs import BEGIN, END, ROW, connect, find_runs, with_holes_filled
 
 
 def tally_particles(green: np.ndarray, threshold: int, include_holes: bool) -> Tallies:
     mask = green <= threshold
+    runs = find_runs(mask)
     if include_holes:
-        fill_holes(mask)
-    runs = find_runs(mask, True)
-    return tally_runs(green, mask, runs, *connect(runs, True))
+        # The mask is left as it is, since it serves only for outer outlines.
+        runs = with_holes_filled(runs, *mask.shape)
+    return tally_runs(green, mask, runs, *connect(runs, diagonals=True))
 
 
 def tally_runs(
     green: np.ndarray, mask: np.ndarray, runs: np.ndarray, regions: np.ndarray, count: int
 ) -> Tallies:
     """Tally the connected regions of a mask or a label image, given the region of each run."""
-    order = np.argsort(regions, kind="stable")
-    starts = np.searchsorted(regions[order], np.arange(count + 1))
-    return Tallies(*_tally(green, mask, runs[order], starts))
+    by_region = runs.take(np.argsort(regions, kind="stable"), axis=0)
+    tallies = Tallies(
+        np.empty((count, 4), np.int64),
+        np.zeros((count, GREY_COLUMNS), np.int64),
+        np.zeros((count, MOMENT_COLUMNS), np.int64),
+        np.empty((count, OUTLINE_COLUMNS)),
+    )
+    starts, height = starts_of(np.bincount(regions)), len(mask)
+    spare = np.empty((2, height), np.int64), np.empty((2 * height + 2, 2), np.int64)
+    _tally_pixels(
+        green,
+        by_region,
+        starts,
+        np.zeros(256, np.int64),
+        tallies.boxes,
+        tallies.greys,
+        tallies.moments,
+    )
+    _tally_outlines(mask, by_region, starts, *spare, np.empty((0, 2), np.int32), tallies.outlines)
+    return tallies
 
 
 @compiled
-def _tally(
-    green: np.ndarray, mask: np.ndarray, runs: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    count, height = len(starts) - 1, len(mask)
-    boxes, greys = np.empty((count, 4), np.int64), np.zeros((count, GREY_COLUMNS), np.int64)
-    moments = np.zeros((count, MOMENT_COLUMNS), np.int64)
-    outlines = np.empty((count, OUTLINE_COLUMNS))
-    histogram, hull = np.zeros(256, np.int64), np.empty((2 * height + 2, 2), np.int64)
-    lefts, rights = np.empty(height, np.int64), np.empty(height, np.int64)
-    for particle in range(count):
-        particle_runs = runs[starts[particle] : starts[particle + 1]]
-        top, bottom = particle_runs[0, ROW], particle_runs[-1, ROW] + 1
-        left, right = particle_runs[:, BEGIN].min(), particle_runs[:, END].max()
-        boxes[particle] = top, left, bottom, right
-        for run in range(len(particle_runs)):
-            row, begin, end = particle_runs[run]
-            if not run or particle_runs[run - 1, ROW] != row:
-                lefts[row] = begin
-            rights[row] = end
+def _tally_pixels(
+    green: np.ndarray,
+    runs: np.ndarray,
+    starts: np.ndarray,
+    histogram: np.ndarray,
+    boxes: np.ndarray,
+    greys: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    for particle in range(len(boxes)):
+        first, after, box = starts[particle], starts[particle + 1], boxes[particle]
+        top, left, right = runs[first, ROW], runs[first, BEGIN], runs[first, END]
+        for run in range(first, after):
+            left, right = min(left, runs[run, BEGIN]), max(right, runs[run, END])
+        box[0], box[1], box[2], box[3] = top, left, runs[after - 1, ROW] + 1, right
+        area = 0
+        for run in range(first, after):
+            row, begin, end = runs[run, ROW], runs[run, BEGIN], runs[run, END]
             for level in green[row, begin:end]:
                 histogram[level] += 1
+            area += end - begin
             _add_moments(begin - left, end - left, row - top, moments[particle])
-        _summarise_and_clear(histogram, greys[particle])
-        length, corners = trace(mask, particle_runs[0, BEGIN], top, hull[:0])
-        outlines[particle, :3] = particle_runs[0, BEGIN], length, corners
-        outlines[particle, 3:] = hull_measures(lefts[top:bottom], rights[top:bottom], hull)
-    return boxes, greys, moments, outlines
+        _summarise_and_clear(histogram, area, greys[particle])
+
+
+@compiled
+def _tally_outlines(
+    mask: np.ndarray,
+    runs: np.ndarray,
+    starts: np.ndarray,
+    extents: np.ndarray,
+    hull: np.ndarray,
+    no_path: np.ndarray,
+    outlines: np.ndarray,
+) -> None:
+    lefts, rights = extents[0], extents[1]
+    for particle in range(len(outlines)):
+        first, after, out = starts[particle], starts[particle + 1], outlines[particle]
+        for run in range(first, after):
+            row = runs[run, ROW]
+            if run == first or runs[run - 1, ROW] != row:
+                lefts[row] = runs[run, BEGIN]
+            rights[row] = runs[run, END]
+        x, top, bottom = runs[first, BEGIN], runs[first, ROW], runs[after - 1, ROW] + 1
+        out[0] = x
+        out[1], out[2] = trace(mask, x, top, no_path)
+        out[3], out[4], out[5] = hull_measures(lefts[top:bottom], rights[top:bottom], hull)
 
 
 @compiled
@@ -72,12 +111,12 @@ def _add_moments(begin: int, end: int, y: int, sums: np.ndarray) -> None:
 
 
 @compiled
-def _summarise_and_clear(histogram: np.ndarray, out: np.ndarray) -> None:
+def _summarise_and_clear(histogram: np.ndarray, area: int, out: np.ndarray) -> None:
     """Write a histogram's `Tallies.greys` to `out`, and zero the histogram.
 
     The mode is the lowest among ties, and the median is the upper of two middle values.
     """
-    area, tallest = histogram.sum(), 0
+    tallest = 0
     for level in range(256):
         pixels = histogram[level]
         if pixels:

@@ -1,42 +1,77 @@
 """Nuclei as GeoJSON that QuPath 0.4 and later imports as detections, with their measurements."""
 
 import json
-import re
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-import shapely
 
-from gpu_thyro.cytology.nuclei.table import Nuclei
+from gpu_thyro.compute.ragged import starts_of
+from gpu_thyro.cytology.nuclei.table import DECIMALS, Columns, Nuclei, rows_of
+from gpu_thyro.cytology.number_text import decimals_for, labelled_numbers
 
-# QuPath refuses a class without a colour. The names are not `keep` and `drop`, or the filter's
-# decisions would come back as a lab's marks.
-_KEPT = json.dumps({"name": "Nucleus", "color": [255, 230, 0]})
-_DROPPED = json.dumps({"name": "Filtered out", "color": [230, 70, 0]})
-# A measurement must be a number, so an undefined one is left out. The first is always defined.
-_UNDEFINED = re.compile(r',"\w+":null')
 _AT_ONCE = 2_000
 
 
+def _properties(name: str, colour: list[int]) -> str:
+    classification = json.dumps({"name": name, "color": colour})
+    return f']]]}},"properties":{{"objectType":"detection","classification":{classification}'
+
+
+# What is written before each kind of number. The last three stand alone.
+_OPENING = '{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[['
+_VERY_FIRST_X, _FIRST_X, _X, _Y, _DROPPED, _KEPT, _CLOSING = range(7)
+_LABELS = (
+    *(_OPENING, f",\n{_OPENING}", "],[", ","),
+    # QuPath refuses a class without a colour. The names are not `keep` and `drop`, or the filter's
+    # decisions would come back as a lab's marks.
+    *(_properties("Filtered out", [230, 70, 0]), _properties("Nucleus", [255, 230, 0]), "}}}"),
+)
+
+
 def geojson_text(
-    nuclei: Nuclei, rows: np.ndarray, measurements: pd.DataFrame, is_kept: np.ndarray
-) -> Iterator[str]:
-    """Yield a FeatureCollection in pieces, with a line for each of `rows` and its measurements."""
-    yield '{"type":"FeatureCollection","features":[\n'
+    nuclei: Nuclei, rows: np.ndarray, measurements: Columns, is_kept: np.ndarray
+) -> Iterator[bytes]:
+    """Yield a FeatureCollection in pieces, with a line for each of `rows` and its measurements.
+
+    The first measurement must be defined for every nucleus.
+    """
+    first_name, *names = measurements
+    labels = *_LABELS, f',"measurements":{{"{first_name}":', *(f',"{name}":' for name in names)
+    decimals = [DECIMALS] * len(_LABELS)
+    decimals += [decimals_for(column, DECIMALS) for column in measurements.values()]
+    yield b'{"type":"FeatureCollection","features":[\n'
     for first in range(0, len(rows), _AT_ONCE):
-        piece = slice(first, first + _AT_ONCE)
-        values = measurements[piece].to_json(orient="records", lines=True, double_precision=5)
-        features = zip(
-            shapely.to_geojson(nuclei.take(rows[piece]).outlines),
-            is_kept[rows[piece]],
-            _UNDEFINED.sub("", values).splitlines(),
-            strict=True,
+        piece = np.arange(first, min(first + _AT_ONCE, len(rows)))
+        halves = (
+            _outlines(nuclei.take(rows[piece])),
+            _measurements(rows_of(measurements, piece), is_kept[rows[piece]]),
         )
-        yield ",\n" if first else ""
-        yield ",\n".join(
-            f'{{"type":"Feature","geometry":{geometry},"properties":{{"objectType":"detection",'
-            f'"classification":{_KEPT if kept else _DROPPED},"measurements":{measured}}}}}'
-            for geometry, kept, measured in features
-        )
-    yield "\n]}\n"
+        owners, kinds, numbers = map(np.concatenate, zip(*halves, strict=True))
+        kinds[0] = _FIRST_X if first else _VERY_FIRST_X
+        order = np.argsort(owners, kind="stable")
+        yield labelled_numbers(labels, decimals, kinds[order], numbers[order])
+    yield b"\n]}\n"
+
+
+def _outlines(nuclei: Nuclei) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each coordinate's nucleus, kind and value. A ring ends where it began."""
+    starts = starts_of(nuclei.vertex_counts)
+    rings = np.insert(nuclei.vertices, starts[1:], nuclei.vertices[starts[:-1]], axis=0)
+    kinds, lengths = np.tile([_X, _Y], len(rings)), 2 * (nuclei.vertex_counts + 1)
+    kinds[starts_of(lengths)[:-1]] = _FIRST_X
+    return np.repeat(np.arange(len(nuclei)), lengths), kinds, rings.ravel()
+
+
+def _measurements(
+    measurements: Columns, is_kept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same for what follows an outline: its class, its measurements and closing brackets."""
+    nothing = np.full(len(is_kept), np.nan)
+    numbers = np.column_stack([nothing, *measurements.values(), nothing])
+    kinds = np.tile(
+        [_DROPPED, *len(_LABELS) + np.arange(len(measurements)), _CLOSING], (len(numbers), 1)
+    )
+    kinds[is_kept, 0] = _KEPT
+    # A measurement must be a number, so an undefined one is left out.
+    is_written = np.isfinite(numbers) | (kinds < len(_LABELS))
+    return np.nonzero(is_written)[0], kinds[is_written], numbers[is_written]

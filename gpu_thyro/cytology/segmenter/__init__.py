@@ -46,8 +46,10 @@ def estimate_shared_scale(fields: Sequence[np.ndarray], device: Device = _ONE_CO
     """One scale for several fields of a slide. Those without nuclei have no say in it."""
     from gpu_thyro.cytology.segmenter import cuda, probing, runtime
 
-    network = cuda.run_from_host if device.kind == "cuda" else runtime.run_network
-    diameter = probing.typical_diameter(fields, network)
+    if device.kind == "cuda":
+        diameter = probing.typical_diameter(fields, cuda.run_from_host, threads=1)
+    else:
+        diameter = probing.typical_diameter(fields, runtime.run_network, device.threads)
     return _SCALE_OF_NOTHING if diameter is None else usable(diameter / DIAMETER_PX)
 
 

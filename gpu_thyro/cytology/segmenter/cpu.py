@@ -3,10 +3,10 @@
 from itertools import pairwise, product
 
 import numpy as np
-from scipy import ndimage
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.compute.threads import map_ahead
+from gpu_thyro.cytology.particles.runs import BEGIN, END, ROW, connect, find_runs, paint
 from gpu_thyro.cytology.segmenter.architecture import (
     CELL_PX,
     CONTEXT_PX,
@@ -70,48 +70,71 @@ def network_input(
     """These rows and columns of the network's three input planes."""
     height, width, _ = rgb.shape
     down = (table[rows] for table in taps_to_network(height, scale))
-    across = (table[columns] for table in taps_to_network(width, scale))
-    return _resample(rgb.reshape(height, 3 * width), *down, *across, INPUT_OF_LEVEL)
+    pixels, shares = (table[columns] for table in taps_to_network(width, scale))
+    first, after = 3 * int(pixels.min()), 3 * int(pixels.max()) + 3
+    # Unsigned places spare the loop a test for negative indices.
+    across = (3 * pixels - first).astype(np.uint32), shares
+    return _resample(rgb.reshape(height, 3 * width), first, after, *down, *across, INPUT_OF_LEVEL)
 
 
 def labels_of(maps: np.ndarray, height: int, width: int, scale: float) -> np.ndarray:
     """The nuclei in the network's maps, as labels of the image's size."""
+    nucleus, core = np.ascontiguousarray(maps[NUCLEUS]), np.ascontiguousarray(maps[CORE])
     shown = np.s_[: shown_side(height, scale), : shown_side(width, scale)]
-    nucleus, core = (np.ascontiguousarray(maps[plane][shown]) for plane in (NUCLEUS, CORE))
-    pieces, count = ndimage.label((nucleus > 0) & (core > 0))
-    nearest, tallies = _nearest_cores(nucleus, pieces, STEPS), empty_tallies(count)
-    _grow(pieces, nearest, core, SURE_LOGIT, tallies)
+    is_nucleus = nucleus[shown] > 0
+    core_runs = find_runs(is_nucleus & (core[shown] > 0))
+    cores, count = connect(core_runs, diagonals=False)
+    pieces, nearest = (np.zeros(is_nucleus.shape, np.int32) for _ in range(2))
+    paint(core_runs, cores + 1, pieces)
+    runs = find_runs(is_nucleus)
+    _find_nearest_cores(runs, pieces, STEPS, nearest)
+    tallies, waiting = empty_tallies(count), np.empty((np.count_nonzero(is_nucleus), 2), np.int64)
+    _grow(core_runs, pieces, nearest, core, SURE_LOGIT, waiting, tallies)
+
+    # A square lies between four of the network's pixels, and is known by its top left one.
+    is_touched = is_nucleus.copy()
+    is_touched[:-1] |= is_nucleus[1:]
+    is_touched[:, :-1] |= is_touched[:, 1:].copy()
+    down, across = (_taps_by_square(side, scale) for side in (height, width))
     labels = np.zeros((height, width), np.int32)
-    taps = *taps_to_image(height, scale), *taps_to_image(width, scale)
-    _draw(nucleus, pieces, numbers_of(tallies), *taps, labels)
+    _draw(find_runs(is_touched), nucleus, pieces, numbers_of(tallies), *down, *across, labels)
     return labels
+
+
+def _taps_by_square(side: int, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The taps along one side of the image, and the first image pixel in each square along it."""
+    pixels, shares = taps_to_image(side, scale)
+    return pixels, shares, np.searchsorted(pixels[:, 0], np.arange(shown_side(side, scale) + 1))
 
 
 @compiled
 def _resample(
     image: np.ndarray,
+    first: int,
+    after: int,
     rows: np.ndarray,
     row_shares: np.ndarray,
-    columns: np.ndarray,
+    places: np.ndarray,
     column_shares: np.ndarray,
     input_of_level: np.ndarray,
 ) -> np.ndarray:
-    planes = np.empty((3, len(rows), len(columns)), np.float32)
-    first, last = 3 * columns.min(), 3 * columns.max() + 3
-    line = np.empty(last - first, np.float32)
+    """Average down each line of bytes from `first` to `after`, and then across its `places`."""
+    planes = np.empty((3, len(rows), len(places)), np.float32)
+    line = np.empty(after - first, np.float32)
+    greens, blues = line[1:], line[2:]
     for y in range(len(rows)):
         line[:] = 0
         for tap in range(rows.shape[1]):
-            levels, share = image[rows[y, tap], first:last], row_shares[y, tap]
+            levels, share = image[rows[y, tap], first:after], row_shares[y, tap]
             for place in range(len(line)):
                 line[place] += share * np.float32(levels[place])
-        for x in range(len(columns)):
+        for x in range(len(places)):
             red = green = blue = np.float32(0.5)
-            for tap in range(columns.shape[1]):
-                place, share = 3 * columns[x, tap] - first, column_shares[x, tap]
-                red += share * line[place]
-                green += share * line[place + 1]
-                blue += share * line[place + 2]
+            for tap in range(places.shape[1]):
+                pixel, share = places[x, tap], column_shares[x, tap]
+                red += share * line[pixel]
+                green += share * greens[pixel]
+                blue += share * blues[pixel]
             planes[0, y, x] = input_of_level[np.uint8(red)]
             planes[1, y, x] = input_of_level[np.uint8(green)]
             planes[2, y, x] = input_of_level[np.uint8(blue)]
@@ -119,27 +142,29 @@ def _resample(
 
 
 @compiled
-def _nearest_cores(nucleus: np.ndarray, cores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _find_nearest_cores(
+    runs: np.ndarray, cores: np.ndarray, steps: np.ndarray, nearest: np.ndarray
+) -> None:
     """Searching around the few pixels that need it is far quicker than a distance transform."""
     height, width = cores.shape
-    nearest = np.zeros_like(cores)
-    for y in range(height):
-        for x in range(width):
-            if nucleus[y, x] > 0:
-                for step in range(len(steps)):
-                    row, column = y + steps[step, 0], x + steps[step, 1]
-                    if 0 <= row < height and 0 <= column < width and cores[row, column]:
-                        nearest[y, x] = cores[row, column]
-                        break
-    return nearest
+    for run in range(len(runs)):
+        y = runs[run, ROW]
+        for x in range(runs[run, BEGIN], runs[run, END]):
+            for step in range(len(steps)):
+                row, column = y + steps[step, 0], x + steps[step, 1]
+                if 0 <= row < height and 0 <= column < width and cores[row, column]:
+                    nearest[y, x] = cores[row, column]
+                    break
 
 
 @compiled
 def _grow(
+    core_runs: np.ndarray,
     pieces: np.ndarray,
     nearest: np.ndarray,
     core: np.ndarray,
     sure_logit: float,
+    waiting: np.ndarray,
     tallies: np.ndarray,
 ) -> None:
     """Flood each core in `pieces` over the pixels that are nearest to it, and tally them.
@@ -147,63 +172,63 @@ def _grow(
     `nearest` is cleared on the way. Labelling it anew, as the card does, would take much longer.
     """
     height, width = pieces.shape
-    for row in range(height):
-        for column in range(width):
-            piece = pieces[row, column]
-            if not (piece and nearest[row, column]):
-                continue
-            nearest[row, column], waiting = 0, [(row, column)]
-            while waiting:
-                y, x = waiting.pop()
-                pieces[y, x] = piece
-                tallies[piece, AREA] += 1
-                tallies[piece, SURE] += core[y, x] > sure_logit
-                tallies[piece, FIRST] = min(tallies[piece, FIRST], y * width + x)
-                for down, across in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
-                    if (
-                        0 <= down < height
-                        and 0 <= across < width
-                        and nearest[down, across] == piece
-                    ):
-                        nearest[down, across] = 0
-                        waiting.append((down, across))
+    for run in range(len(core_runs)):
+        y, x = core_runs[run, ROW], core_runs[run, BEGIN]
+        piece = nearest[y, x]
+        if not piece:
+            continue
+        nearest[y, x], waiting[0, 0], waiting[0, 1], count = 0, y, x, 1
+        while count:
+            count -= 1
+            y, x = waiting[count, 0], waiting[count, 1]
+            pieces[y, x] = piece
+            tallies[piece, AREA] += 1
+            tallies[piece, SURE] += core[y, x] > sure_logit
+            tallies[piece, FIRST] = min(tallies[piece, FIRST], y * width + x)
+            for row, column in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
+                if 0 <= row < height and 0 <= column < width and nearest[row, column] == piece:
+                    nearest[row, column], waiting[count, 0], waiting[count, 1] = 0, row, column
+                    count += 1
 
 
 @compiled
 def _draw(
+    squares: np.ndarray,
     nucleus: np.ndarray,
     pieces: np.ndarray,
     numbers: np.ndarray,
     rows: np.ndarray,
     row_shares: np.ndarray,
+    first_rows: np.ndarray,
     columns: np.ndarray,
     column_shares: np.ndarray,
+    first_columns: np.ndarray,
     labels: np.ndarray,
 ) -> None:
     """Outlines follow the interpolated logit, so they do not show the network's coarser pixels."""
     around, shares = np.empty(4, np.int32), np.empty(4, np.float32)
-    for y in range(len(rows)):
-        above, below = pieces[rows[y, 0]], pieces[rows[y, 1]]
-        for x in range(len(columns)):
-            left, right = columns[x, 0], columns[x, 1]
-            piece = above[left]
-            if piece == above[right] == below[left] == below[right]:
-                if piece:
-                    labels[y, x] = numbers[piece]
-                continue
-            logit = np.float32(0)
-            for corner in range(4):
-                row, column = rows[y, corner >> 1], columns[x, corner & 1]
-                around[corner] = numbers[pieces[row, column]]
-                shares[corner] = row_shares[y, corner >> 1] * column_shares[x, corner & 1]
-                logit += shares[corner] * nucleus[row, column]
-            if logit <= 0:
-                continue
-            most = np.float32(0)
-            for corner in range(4):
-                votes = np.float32(0)
-                for other in range(4):
-                    if around[other] == around[corner]:
-                        votes += shares[other]
-                if around[corner] and votes > most:
-                    labels[y, x], most = around[corner], votes
+    for run in range(len(squares)):
+        top, begin, end = squares[run, ROW], squares[run, BEGIN], squares[run, END]
+        for y in range(first_rows[top], first_rows[top + 1]):
+            above, below = pieces[rows[y, 0]], pieces[rows[y, 1]]
+            for x in range(first_columns[begin], first_columns[end]):
+                left, right = columns[x, 0], columns[x, 1]
+                if above[left] == above[right] == below[left] == below[right]:
+                    labels[y, x] = numbers[above[left]]
+                    continue
+                logit = np.float32(0)
+                for corner in range(4):
+                    row, column = rows[y, corner >> 1], columns[x, corner & 1]
+                    around[corner] = numbers[pieces[row, column]]
+                    shares[corner] = row_shares[y, corner >> 1] * column_shares[x, corner & 1]
+                    logit += shares[corner] * nucleus[row, column]
+                if logit <= 0:
+                    continue
+                most = np.float32(0)
+                for corner in range(4):
+                    votes = np.float32(0)
+                    for other in range(4):
+                        if around[other] == around[corner]:
+                            votes += shares[other]
+                    if around[corner] and votes > most:
+                        labels[y, x], most = around[corner], votes

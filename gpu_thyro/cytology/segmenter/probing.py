@@ -5,11 +5,12 @@ it is sure of a nucleus it also says how wide that is. The votes of all scales a
 width with the most support wins. The network's share of the cost does not grow with the field.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
+from gpu_thyro.compute.threads import map_ahead
 from gpu_thyro.cytology.segmenter.architecture import (
     CELL_PX,
     CORE,
@@ -32,28 +33,35 @@ _SUPPORT_OCTAVES, _AVERAGED_OCTAVES = 0.4, 1.0
 _LEAST_VOTES = 8
 
 
-def typical_diameter(fields: Sequence[np.ndarray], network: Network) -> float | None:
+def typical_diameter(fields: Sequence[np.ndarray], network: Network, threads: int) -> float | None:
     """The width of the fields' typical nucleus in image pixels, or None if none shows."""
-    votes, sharpest = np.zeros(len(_OCTAVES)), []
-    for rgb in fields:
-        pyramid = [np.ascontiguousarray(rgb)]
-        while len(pyramid) < len(_SCALES) + 2:
-            pyramid.append(_halved(pyramid[-1]))
-        for scale, level, quartered in zip(_SCALES, pyramid, pyramid[2:], strict=False):
-            if min(level.shape[:2]) >= _LEAST_SIDE_PX:
-                windows = _windows(level, quartered)
-                votes += _votes(windows, scale, network)
-                if scale == 1:
-                    sharpest.append(windows[:2])
+
+    def poll(views: Iterable[tuple[np.ndarray, float]]) -> Iterator[np.ndarray]:
+        return map_ahead(lambda view: _votes(*view, network), views, threads=threads, ahead=threads)
+
+    views = [view for rgb in fields for view in _views(rgb)]
+    votes = sum(poll(views), np.zeros(len(_OCTAVES)))
     # Tiny nuclei get few votes until they are enlarged, and whole cells might outvote them.
     if _winner(votes) is None or votes[2**_OCTAVES < DIAMETER_PX].sum() >= _LEAST_VOTES:
-        for windows in sharpest:
-            votes += _votes(_doubled(windows), 0.5, network)
+        enlarged = ((_doubled(windows[:2]), 0.5) for windows, scale in views if scale == 1)
+        votes = sum(poll(enlarged), votes)
     return _winner(votes)
 
 
+def _views(rgb: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """The windows to look at, and their scale, at each scale that leaves enough pixels."""
+    pyramid = [np.ascontiguousarray(rgb)]
+    while len(pyramid) < len(_SCALES) + 2:
+        pyramid.append(_halved(pyramid[-1]))
+    return [
+        (_windows(level, quartered), scale)
+        for scale, level, quartered in zip(_SCALES, pyramid, pyramid[2:], strict=False)
+        if min(level.shape[:2]) >= _LEAST_SIDE_PX
+    ]
+
+
 def _votes(windows: np.ndarray, scale: float, network: Network) -> np.ndarray:
-    maps = network(np.ascontiguousarray(INPUT_OF_LEVEL[windows].transpose(0, 3, 1, 2)))
+    maps = network(INPUT_OF_LEVEL.take(windows.transpose(0, 3, 1, 2)))
     is_core = maps[:, CORE] > 0
     logits, sizes = maps[:, CORE][is_core], maps[:, SIZE][is_core]
     weights = (1 + np.exp(-logits)) ** -4 * _bell(sizes / _TRUSTED_OCTAVES)
@@ -103,15 +111,16 @@ def _doubled(windows: np.ndarray) -> np.ndarray:
 
 @compiled
 def _halved(rgb: np.ndarray) -> np.ndarray:
-    half = np.empty((rgb.shape[0] // 2, rgb.shape[1] // 2, 3), np.uint8)
-    sums = np.empty(3 * rgb.shape[1], np.uint16)
-    for y in range(half.shape[0]):
-        upper, lower, line = rgb[2 * y].ravel(), rgb[2 * y + 1].ravel(), half[y].ravel()
+    height, width = len(rgb) // 2, rgb.shape[1] // 2
+    half, sums = np.empty((height, width, 3), np.uint8), np.empty(6 * width, np.uint16)
+    rows, lines = rgb.reshape(len(rgb), 3 * rgb.shape[1]), half.reshape(height, 3 * width)
+    for y in range(height):
+        upper, lower, line = rows[2 * y], rows[2 * y + 1], lines[y]
         for place in range(len(sums)):
             sums[place] = upper[place] + lower[place]
-        for x in range(half.shape[1]):
-            for band in range(3):
-                line[3 * x + band] = (sums[6 * x + band] + sums[6 * x + 3 + band] + 2) >> 2
+        for x in range(width):
+            for channel in range(3):
+                line[3 * x + channel] = (sums[6 * x + channel] + sums[6 * x + 3 + channel] + 2) >> 2
     return half
 
 

@@ -16,57 +16,39 @@ from gpu_thyro.cytology.nuclei.tallies import (
 )
 from gpu_thyro.cytology.particles.cpu import tally_runs
 from gpu_thyro.cytology.particles.outlines import has_label, trace
-from gpu_thyro.cytology.particles.runs import BEGIN, ROW, connect
+from gpu_thyro.cytology.particles.runs import BEGIN, ROW, connect, find_runs
 
 
 def tally_labels(rgb: np.ndarray, labels: np.ndarray) -> LabelTallies:
-    runs = _label_runs(labels)
+    runs = find_runs(labels)
     owners = labels[runs[:, ROW], runs[:, BEGIN]].astype(np.int64)
     order = np.argsort(owners, kind="stable")
     # With each label moved to rows of its own, runs connect only to those of the same label.
     apart = runs[order]
     apart[:, ROW] += owners[order] * (len(labels) + 1)
-    particles = tally_runs(rgb[..., 1], labels, runs[order], *connect(apart, True))
+    particles = tally_runs(rgb[..., 1], labels, runs[order], *connect(apart, diagonals=True))
     firsts = particles.first_pixels
-    return LabelTallies(
-        particles,
-        _paths(labels, firsts, starts_of(particles.lengths)),
-        _stain_sums(rgb, labels, particles.boxes, firsts),
-    )
-
-
-@compiled
-def _label_runs(labels: np.ndarray) -> np.ndarray:
-    """Return each run of one label: its row, first column, and the column after its last."""
-    height, width = labels.shape
-    runs, count = np.empty((width, 3), np.int64), 0
-    for y in range(height):
-        if count + width > len(runs):
-            runs = np.concatenate((runs, runs))
-        row, begin = labels[y], 0
-        for x in range(1, width + 1):
-            if x == width or row[x] != row[begin]:
-                if row[begin]:
-                    runs[count, 0], runs[count, 1], runs[count, 2] = y, begin, x
-                    count += 1
-                begin = x
-    return runs[:count]
-
-
-@compiled
-def _paths(labels: np.ndarray, firsts: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    starts = starts_of(particles.lengths)
     paths = np.empty((starts[-1], 2), np.int32)
+    _trace_all(labels, firsts, starts, paths)
+    stain = np.zeros((len(firsts), STAIN_COLUMNS), np.int64)
+    _sum_stain(rgb, labels, particles.boxes, firsts, stain)
+    return LabelTallies(particles, paths, stain)
+
+
+@compiled
+def _trace_all(
+    labels: np.ndarray, firsts: np.ndarray, starts: np.ndarray, paths: np.ndarray
+) -> None:
     for piece in range(len(firsts)):
         trace(labels, firsts[piece, 0], firsts[piece, 1], paths[starts[piece] : starts[piece + 1]])
-    return paths
 
 
 @compiled
-def _stain_sums(
-    rgb: np.ndarray, labels: np.ndarray, boxes: np.ndarray, firsts: np.ndarray
-) -> np.ndarray:
+def _sum_stain(
+    rgb: np.ndarray, labels: np.ndarray, boxes: np.ndarray, firsts: np.ndarray, stain: np.ndarray
+) -> None:
     height, width = labels.shape
-    stain = np.zeros((len(boxes), STAIN_COLUMNS), np.int64)
     for piece in range(len(boxes)):
         top, left, bottom, right = boxes[piece]
         sums, label = stain[piece], labels[firsts[piece, 1], firsts[piece, 0]]
@@ -91,11 +73,11 @@ def _stain_sums(
                     level = np.int64(rgb[y, x, 1])
                     across = np.int64(rgb[y, x + half, 1]) - np.int64(rgb[y, x - half, 1])
                     down = np.int64(rgb[y + half, x, 1]) - np.int64(rgb[y - half, x, 1])
+                    to_right, to_below = rgb[y, x + 1, 1] - level, rgb[y + 1, x, 1] - level
                     sums[CORE] += 1
                     sums[CORE + 1] += level
                     sums[CORE + 2] += level * level
-                    sums[FINE] += (rgb[y, x + 1, 1] - level) ** 2 + (rgb[y + 1, x, 1] - level) ** 2
+                    sums[FINE] += to_right * to_right + to_below * to_below
                     sums[GRADIENTS] += across * across
                     sums[GRADIENTS + 1] += down * down
                     sums[GRADIENTS + 2] += across * down
-    return stain
