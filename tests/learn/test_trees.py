@@ -23,6 +23,7 @@ from gpu_thyro.learn.trainers import ENSEMBLES, grow_tree
 from gpu_thyro.learn.trees import weighted_forest
 from gpu_thyro.learn.trees.boosting import pairwise_sum
 from gpu_thyro.learn.trees.sorting import sort_together
+from gpu_thyro.learn.trees.splitting import ROW
 
 pytestmark = pytest.mark.skipif(
     platform.machine() not in ("x86_64", "AMD64"),
@@ -140,13 +141,12 @@ def test_tied_rows_are_sorted_as_scikit_learn_sorts_them(size):
     steps = np.arange(size)
     # A peak or a valley gives such poor pivots that heapsort takes over.
     for shape in (steps % 7, np.minimum(steps, size - steps), np.abs(steps - size // 2) // 2):
-        values, rows = np.r_[9, shape].astype(np.float32), np.r_[-1, steps]
-        sort_together(values, rows, 1, size + 1)
-        expected = steps.copy()
+        rows, expected = steps.astype(ROW), steps.copy()
+        sort_together(shape.astype(np.float32), rows)
         _py_simultaneous_sort(
             shape.astype(np.float32), expected, size, use_three_way_partition=True
         )
-        np.testing.assert_array_equal(rows, [-1, *expected])
+        np.testing.assert_array_equal(rows, expected)
 
 
 def test_sums_are_rounded_as_numpy_rounds_them():

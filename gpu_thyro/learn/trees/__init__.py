@@ -15,7 +15,7 @@ from gpu_thyro.learn.scorers import LEAF, Trees
 from gpu_thyro.learn.trees.boosting import LEARNING_RATE, boost
 from gpu_thyro.learn.trees.criteria import ENTROPY, GINI, SQUARED_ERROR
 from gpu_thyro.learn.trees.growing import grow_on_classes
-from gpu_thyro.learn.trees.splitting import LARGEST_DRAW, Features, Rules
+from gpu_thyro.learn.trees.splitting import LARGEST_DRAW, ROW, Features, Rules
 
 _BOOSTED_DEPTH = 3
 
@@ -105,9 +105,9 @@ def _features(x: np.ndarray, rules: Rules, *, sums_are_exact: bool) -> Features:
     if not np.isfinite(values).all():
         raise ValueError("a feature is undefined, or too large for float32")
     if rules.has_random_thresholds:
-        return Features(values, np.empty((0, 0), np.int64), np.zeros(len(values), bool))
+        return Features(values, np.empty((0, 0), ROW), np.zeros(len(values), bool))
     has_no_ties = np.diff(np.sort(values)).all(axis=1)
-    return Features(values, values.argsort(), has_no_ties | sums_are_exact)
+    return Features(values, values.argsort().astype(ROW), has_no_ties | sums_are_exact)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

@@ -29,29 +29,28 @@ def minus(sums: Sums, part: Sums) -> Sums:
 
 
 @compiled
-def sums_of(terms: np.ndarray, rows: np.ndarray, start: int, end: int) -> Sums:
+def sums_of(terms: np.ndarray, rows: np.ndarray, count: int) -> Sums:
+    """Add up the first `count` rows."""
     sums = NO_ROWS
-    for place in range(start, end):
+    for place in range(count):
         sums = plus(sums, terms, rows[place])
     return sums
 
 
 @compiled
-def sums_without(whole: Sums, terms: np.ndarray, rows: np.ndarray, cut: int, end: int) -> Sums:
-    """Take the rows after `cut` from a node's sums, starting with the last."""
-    for place in range(end - 1, cut - 1, -1):
+def sums_less_rest(whole: Sums, terms: np.ndarray, rows: np.ndarray, count: int) -> Sums:
+    """The same sums but for rounding, by taking the other rows from those of them all."""
+    for place in range(len(rows) - 1, count - 1, -1):
         whole = minus(whole, plus(NO_ROWS, terms, rows[place]))
     return whole
 
 
 @compiled
-def sums_before(
-    whole: Sums, terms: np.ndarray, rows: np.ndarray, start: int, cut: int, end: int
-) -> Sums:
-    """Sum a node's rows before `cut`, working from whichever end is nearer."""
-    if cut - start <= end - cut:
-        return sums_of(terms, rows, start, cut)
-    return sums_without(whole, terms, rows, cut, end)
+def sums_before(cut: int, whole: Sums, terms: np.ndarray, rows: np.ndarray) -> Sums:
+    """Sum the rows before `cut`, working from whichever end is nearer."""
+    if 2 * cut <= len(rows):
+        return sums_of(terms, rows, cut)
+    return sums_less_rest(whole, terms, rows, cut)
 
 
 @compiled

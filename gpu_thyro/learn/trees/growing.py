@@ -11,7 +11,7 @@ from gpu_thyro.learn.trees.criteria import (
     sums_before,
     sums_of,
 )
-from gpu_thyro.learn.trees.splitting import Features, Rules, Workspace, find_split
+from gpu_thyro.learn.trees.splitting import ROW, Features, Rules, Workspace, find_split
 
 NODE = np.dtype(
     [(name, np.int64) for name in ("tree", "left", "right", "feature")]
@@ -49,42 +49,44 @@ def grow(
 ) -> tuple[np.ndarray, int]:
     """Add a tree after the first `count` nodes. Return the nodes, and how many there now are."""
     nodes = _with_room(nodes, count, 2 * len(terms))
-    space = _workspace(terms, len(features.values), seed)
-    rows, criterion = space.rows, rules.criterion
-    everything = sums_of(terms, rows, np.int64(0), len(rows))
+    space, criterion = _workspace(len(terms), len(features.values), seed), rules.criterion
+    # Each node's rows are a stretch of these.
+    all_rows = _rows_with_weight(terms)
+    everything = sums_of(terms, all_rows, len(all_rows))
     # Each entry has a node's start, end, depth, impurity and inherited constant features. Only a
     # right child has its parent, because a left child is always the next node.
-    waiting = [(0, len(rows), 0, impurity(criterion, everything), 0, LEAF)]
+    waiting = [(0, len(all_rows), 0, impurity(criterion, everything), 0, LEAF)]
     while waiting:
         start, end, depth, mixing, constants, parent = waiting.pop()
         if parent != LEAF:
             nodes[parent].right = count
-        for place in range(start, end):
-            space.node_of_row[rows[place]] = count
-        whole, node = sums_of(terms, rows, start, end), nodes[count]
+        rows, node = all_rows[start:end], nodes[count]
+        for row in rows:
+            space.node_of_row[row] = count
+        whole = sums_of(terms, rows, len(rows))
         node.tree, node.left, node.right, node.feature, node.threshold = tree, LEAF, LEAF, 0, 0.0
         node.impurity, node.weight, node.value = mixing, whole[0], _share(whole)
         count += 1
-        if depth >= rules.depth or end - start < 2 * rules.least_leaf_rows or mixing <= _ROUNDING:
+        if depth >= rules.depth or len(rows) < 2 * rules.least_leaf_rows or mixing <= _ROUNDING:
             continue
 
         feature, threshold, cut, constants = find_split(
-            features, terms, rules, space, start, end, whole, constants
+            features, terms, rules, space, rows, whole, constants
         )
-        if cut == end:
+        if not cut:
             continue
-        left = sums_before(whole, terms, rows, start, cut, end)
+        left = sums_before(cut, whole, terms, rows)
         if criterion == SQUARED_ERROR:
             # scikit-learn adds up the squares from the start, even where the end is nearer.
-            left = left[0], left[1], sums_of(terms, rows, start, cut)[2]
+            left = left[0], left[1], sums_of(terms, rows, cut)[2]
         right = minus(whole, left)
         on_left, on_right = impurity(criterion, left), impurity(criterion, right)
         fall = mixing - right[0] / whole[0] * on_right - left[0] / whole[0] * on_left
         if whole[0] / everything[0] * fall + _ROUNDING < 0:
             continue
         node.left, node.feature, node.threshold = count, feature, threshold
-        waiting.append((cut, end, depth + 1, on_right, constants, count - 1))
-        waiting.append((start, cut, depth + 1, on_left, constants, LEAF))
+        waiting.append((start + cut, end, depth + 1, on_right, constants, count - 1))
+        waiting.append((start, start + cut, depth + 1, on_left, constants, LEAF))
     return nodes, count
 
 
@@ -95,17 +97,22 @@ def _share(sums: tuple[float, float, float]) -> float:
 
 
 @compiled
-def _workspace(terms: np.ndarray, features: int, seed: int) -> Workspace:
-    rows, node_of_row, used = np.empty(len(terms), np.int64), np.empty(len(terms), np.int64), 0
+def _rows_with_weight(terms: np.ndarray) -> np.ndarray:
+    rows, count = np.empty(len(terms), ROW), 0
     for row in range(len(terms)):
-        rows[used], node_of_row[row] = row, -1
-        used += terms[row, 0] != 0
-    random_state, deck = np.empty(1, np.int64), np.empty(features, np.int64)
-    random_state[0] = seed
+        rows[count] = row
+        count += terms[row, 0] != 0
+    return rows[:count]
+
+
+@compiled
+def _workspace(rows: int, features: int, seed: int) -> Workspace:
+    random_state, node_of_row = np.empty(1, np.int64), np.empty(rows, np.int64)
+    random_state[0], node_of_row[:] = seed, -1
+    deck, constants = np.empty(features, np.int64), np.empty(features, np.int64)
     for feature in range(features):
         deck[feature] = feature
-    values, constants = np.empty(used, np.float32), np.empty(features, np.int64)
-    return Workspace(random_state, rows[:used], values, node_of_row, deck, constants)
+    return Workspace(random_state, np.empty(rows, np.float32), node_of_row, deck, constants)
 
 
 @compiled

@@ -14,22 +14,16 @@ _MOST_FOR_INSERTION = 15
 
 
 @compiled
-def sort_together(values: np.ndarray, rows: np.ndarray, start: int, end: int) -> None:
-    """Sort `values[start:end]`, and move `rows` with them."""
-    if end - start <= _MOST_FOR_INSERTION:
-        _insertion_sort(values, rows, start, end)
-        return
-    unsorted = [(start, end, 2 * int(math.log2(end - start)))]
-    while unsorted:
-        start, end, rounds_left = unsorted.pop()
-        if end - start <= _MOST_FOR_INSERTION:
-            _insertion_sort(values, rows, start, end)
-        elif rounds_left == 0:
-            _heapsort(values, rows, start, end)
-        else:
-            first_equal, first_above = _partition_in_three(values, rows, start, end)
-            unsorted.append((start, first_equal, rounds_left - 1))
-            unsorted.append((first_above, end, rounds_left - 1))
+def sort_together(values: np.ndarray, rows: np.ndarray) -> None:
+    """Sort `values`, and move `rows` with them."""
+    if len(rows) > _MOST_FOR_INSERTION:
+        _sort_roughly(values, rows)
+    for taken in range(1, len(rows)):
+        value, row, place = values[taken], rows[taken], taken
+        while place > 0 and values[place - 1] > value:
+            values[place], rows[place] = values[place - 1], rows[place - 1]
+            place -= 1
+        values[place], rows[place] = value, row
 
 
 @compiled
@@ -39,13 +33,18 @@ def swap(values: np.ndarray, rows: np.ndarray, one: int, other: int) -> None:
 
 
 @compiled
-def _insertion_sort(values: np.ndarray, rows: np.ndarray, start: int, end: int) -> None:
-    for taken in range(start + 1, end):
-        value, row, place = values[taken], rows[taken], taken
-        while place > start and values[place - 1] > value:
-            values[place], rows[place] = values[place - 1], rows[place - 1]
-            place -= 1
-        values[place], rows[place] = value, row
+def _sort_roughly(values: np.ndarray, rows: np.ndarray) -> None:
+    """Quicksort until only short stretches are out of order."""
+    unsorted = [(0, len(rows), 2 * int(math.log2(len(rows))))]
+    while unsorted:
+        start, end, rounds_left = unsorted.pop()
+        while end - start > _MOST_FOR_INSERTION and rounds_left:
+            rounds_left -= 1
+            first_equal, first_above = _partition_in_three(values, rows, start, end)
+            unsorted.append((first_above, end, rounds_left))
+            end = first_equal
+        if end - start > _MOST_FOR_INSERTION:
+            _heapsort(values, rows, start, end)
 
 
 @compiled

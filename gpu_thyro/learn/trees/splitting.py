@@ -1,4 +1,4 @@
-"""Finding one node's split. The node's rows are `rows[start:end]`, which are shuffled about."""
+"""Finding the split of one node, among features that are drawn at random."""
 
 import math
 from typing import NamedTuple
@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
-from gpu_thyro.learn.trees.criteria import NO_ROWS, Sums, merit, plus, sums_before, sums_without
+from gpu_thyro.learn.trees.criteria import NO_ROWS, Sums, merit, plus, sums_before, sums_less_rest
 from gpu_thyro.learn.trees.sorting import sort_together, swap
 
 LARGEST_DRAW = 2**31 - 1
+ROW = np.uint32
+"""The type of a row's number. Numba indexes faster with one that cannot be negative."""
 
 # Values that are no further apart than this count as equal.
 _SAME = np.float32(1e-7)
@@ -39,10 +41,8 @@ class Workspace(NamedTuple):
     """What changes while a tree grows."""
 
     random_state: np.ndarray
-    rows: np.ndarray
-    """The rows that have any weight. Those of one node are side by side."""
     values: np.ndarray
-    """Those rows' values of the feature that is being tried."""
+    """Room for a node's values of the feature that is being tried."""
     node_of_row: np.ndarray
     deck: np.ndarray
     """The features to draw from. Those known to be constant in a node come first."""
@@ -56,21 +56,20 @@ def find_split(
     terms: np.ndarray,
     rules: Rules,
     space: Workspace,
-    start: int,
-    end: int,
+    rows: np.ndarray,
     whole: Sums,
     inherited: int,
 ) -> tuple[int, float, int, int]:
-    """Try features at random, and move the rows that go left of the best split to the front.
+    """Find the best split of a node's `rows`, and move those that go left to the front.
 
     `inherited` counts the features that the node's ancestors found constant. Return the feature,
-    the threshold, the place of the first row that goes right (or `end`, if nothing can be split),
-    and the new count of constant features.
+    the threshold, how many rows go left (none, if nothing can be split), and the new count of
+    constant features.
     """
-    random_state, rows, values, node_of_row, deck, constants = space
+    random_state, values, node_of_row, deck, constants = space
     table, order, is_presorted = features
-    can_pick, node = end - start >= _LEAST_SHARE_TO_PICK * len(terms), node_of_row[rows[start]]
-    best_merit, best_feature, best_threshold, best_cut = -math.inf, 0, 0.0, end
+    can_pick = len(rows) >= _LEAST_SHARE_TO_PICK * len(terms)
+    best_merit, best_feature, best_threshold, best_cut = -math.inf, 0, 0.0, 0
     # The deck holds inherited constants (drawn, then undrawn), newly found constants, undrawn
     # features, and tried ones. A constant counts as a draw, but one other feature must be tried.
     redrawn, found, undrawn_end, draws, feature = 0, 0, len(deck), 0, 0
@@ -86,15 +85,12 @@ def find_split(
         card += found
         feature = deck[card]
 
-        if can_pick and is_presorted[feature]:
-            place, rank = start, 0
-            while place < end:
-                rows[place] = order[feature, rank]
-                place += node_of_row[rows[place]] == node
-                rank += 1
-        lowest, highest = _gather(table, feature, rows, values, start, end)
-        if not rules.has_random_thresholds and not (can_pick and is_presorted[feature]):
-            sort_together(values, rows, start, end)
+        is_picked = can_pick and is_presorted[feature]
+        if is_picked:
+            _pick_in_order(order, feature, node_of_row, rows)
+        lowest, highest = _gather(table, feature, rows, values)
+        if not (is_picked or rules.has_random_thresholds):
+            sort_together(values, rows)
         if highest <= lowest + _SAME:
             deck[card], deck[inherited + found] = deck[inherited + found], feature
             found += 1
@@ -104,17 +100,16 @@ def find_split(
 
         if rules.has_random_thresholds:
             threshold = _between(np.float64(lowest), np.float64(highest), _draw(random_state))
-            cut = _partition(values, rows, start, end, threshold)
-            left = sums_before(whole, terms, rows, start, cut, end)
-            worth = merit(rules.criterion, left, whole)
+            cut = _partition(values, rows, threshold)
+            worth = merit(rules.criterion, sums_before(cut, whole, terms, rows), whole)
         else:
-            worth, threshold, cut = _best_cut(values, rows, terms, rules, start, end, whole)
+            worth, threshold, cut = _best_cut(values, rows, terms, rules, whole)
         if worth > best_merit:
             best_merit, best_feature, best_threshold, best_cut = worth, feature, threshold, cut
 
-    if best_cut < end and not (rules.has_random_thresholds and feature == best_feature):
-        _gather(table, best_feature, rows, values, start, end)
-        _partition(values, rows, start, end, best_threshold)
+    if best_cut and not (rules.has_random_thresholds and feature == best_feature):
+        _gather(table, best_feature, rows, values)
+        _partition(values, rows, best_threshold)
     # The node's sibling, which comes later, inherits only the first of the constants.
     for card in range(inherited):
         deck[card] = constants[card]
@@ -141,48 +136,56 @@ def _between(lowest: float, highest: float, draw: int) -> float:
 
 
 @compiled
+def _pick_in_order(
+    order: np.ndarray, feature: int, node_of_row: np.ndarray, rows: np.ndarray
+) -> None:
+    """Sort a node's rows by picking them out of all the rows, which are sorted already."""
+    node, place = node_of_row[rows[0]], 0
+    for rank in range(order.shape[1]):
+        row = rows[place] = order[feature, rank]
+        place += node_of_row[row] == node
+        if place == len(rows):
+            break
+
+
+@compiled
 def _gather(
-    table: np.ndarray, feature: int, rows: np.ndarray, values: np.ndarray, start: int, end: int
+    table: np.ndarray, feature: int, rows: np.ndarray, values: np.ndarray
 ) -> tuple[np.float32, np.float32]:
     """Fill in the rows' values of a feature, and return the lowest and the highest."""
-    lowest = highest = table[feature, rows[start]]
-    for place in range(start, end):
+    lowest = highest = table[feature, rows[0]]
+    for place in range(len(rows)):
         value = values[place] = table[feature, rows[place]]
         lowest, highest = min(lowest, value), max(highest, value)
     return lowest, highest
 
 
 @compiled
-def _partition(values: np.ndarray, rows: np.ndarray, start: int, end: int, threshold: float) -> int:
-    """Move the rows above the threshold to the end, and return the place of the first."""
-    while start < end:
-        if values[start] <= threshold:
-            start += 1
+def _partition(values: np.ndarray, rows: np.ndarray, threshold: float) -> int:
+    """Move the rows above the threshold to the end, and return how many are left before them."""
+    place, cut = 0, len(rows)
+    while place < cut:
+        if values[place] <= threshold:
+            place += 1
         else:
-            end -= 1
-            swap(values, rows, start, end)
-    return end
+            cut -= 1
+            swap(values, rows, place, cut)
+    return cut
 
 
 @compiled
 def _best_cut(
-    values: np.ndarray,
-    rows: np.ndarray,
-    terms: np.ndarray,
-    rules: Rules,
-    start: int,
-    end: int,
-    whole: Sums,
+    values: np.ndarray, rows: np.ndarray, terms: np.ndarray, rules: Rules, whole: Sums
 ) -> tuple[float, float, int]:
     """Try each gap between sorted values. Return the first best one's merit, middle and place."""
-    best_merit, best_cut = -math.inf, start + 1
-    left, last_cut = NO_ROWS, start
-    for cut in range(start + 1, end - rules.least_leaf_rows + 1):
-        left = plus(left, terms, rows[cut - 1])
-        if cut - start >= rules.least_leaf_rows and values[cut] > values[cut - 1] + _SAME:
-            if cut - last_cut > end - cut:
+    best_merit, best_cut = -math.inf, 1
+    left, last_cut = NO_ROWS, 0
+    for place in range(len(rows) - rules.least_leaf_rows):
+        left, cut = plus(left, terms, rows[place]), place + 1
+        if cut >= rules.least_leaf_rows and values[cut] > values[place] + _SAME:
+            if cut - last_cut > len(rows) - cut:
                 # After a long run of ties, scikit-learn counts back from the end.
-                left = sums_without(whole, terms, rows, cut, end)
+                left = sums_less_rest(whole, terms, rows, cut)
             worth, last_cut = merit(rules.criterion, left, whole), cut
             if worth > best_merit:
                 best_merit, best_cut = worth, cut
