@@ -81,5 +81,5 @@ def predict(
             stacks = {LOCKED: Fitted(fusion, locked.models[FUSION].threshold)}
             scored.insert(0, fuse(judge, validated, scored, stacks, bands, verdict(locked, FUSION)))
         warn_of_chance(runner, scored)
-        pages = (page for batch in nodule_pages(plan, locked, scored, fusion) for page in batch())
+        pages = nodule_pages(plan, locked, scored, fusion)
         return write(runner, output, plan, extracts, scored, table_hashes, pages=pages)

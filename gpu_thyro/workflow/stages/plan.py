@@ -144,7 +144,10 @@ def make_plan(
     locked: ModelFolder | None = None,
     models: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """For `predict`, `models` are those in `locked`. Raises `InputError` with every problem."""
+    """Raises `InputError` with every problem.
+
+    For `predict`, `models` are those in `locked` that are to be used.
+    """
     problems: list[str] = []
     try:
         plan = _plan(source, purpose, locked, models or {}, problems)
@@ -192,8 +195,7 @@ def _plan(
         raise InputError(f"{table.path}: no row can be used.", *cohort.warnings)
     plan = Plan(study, cohort, purpose, fingerprint=locked.fingerprint if locked else CONTENT)
     plan.warnings += [*table.notes, *cohort.warnings]
-    rows_in_use = [row for sample in cohort.samples for row in sample.rows]
-    table.require_sound(columns_named(study), rows_in_use)
+    table.require_sound(columns_named(study), cohort.rows)
     is_split_settled = study.cohort.split is not None or study.validation.holds_out
     if is_training and "split" not in cohort.roles and not is_split_settled:
         plan.warnings += [
@@ -249,6 +251,8 @@ def _inspect_parts(
     for name in plan.study.modalities:
         if locked and name not in locked.models:
             errors.append(f"{plan.study.path}: the model folder has no model for [{name}].")
+            continue
+        if locked and name not in models:
             continue
         problems = Problems()
         part = _inspect(plan, name, locked, models.get(name), problems)

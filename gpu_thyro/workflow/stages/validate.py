@@ -1,8 +1,8 @@
 """The validate stage: a model for each fold, and its out-of-fold scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from gpu_thyro.engine.computations import Batch, Computation, Computed, compute_all
 from gpu_thyro.engine.runner import Runner
+from gpu_thyro.engine.workers import Result
 from gpu_thyro.errors import InputError
 from gpu_thyro.learn.dataset import Arrays, Dataset
 from gpu_thyro.learn.fold_plan import LOCKED, FoldPlan, with_tests
@@ -18,6 +19,7 @@ from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.trainers import Backend
 from gpu_thyro.modality.analyses import Metrics
 from gpu_thyro.modality.contract import Fit
+from gpu_thyro.stats.drift import Features
 from gpu_thyro.workflow.fold_scores import Fitted, Learner, modality_scores
 from gpu_thyro.workflow.review import too_few_for_target
 from gpu_thyro.workflow.stages.extract import Extracted
@@ -40,6 +42,11 @@ class Validated:
     @property
     def name(self) -> str:
         return self.extracted.part.modality.name
+
+    @cached_property
+    def features(self) -> Sequence[Features]:
+        """What the locked model reads of each sample that has data, in the order of the data."""
+        return self.extracted.part.modality.features(self.fits[LOCKED].model, self.extracted.data)
 
 
 def deal_folds(runner: Runner, plan: Plan) -> FoldPlan:
@@ -136,7 +143,15 @@ def _validated(
         training = data.take(among[LOCKED].training)
         for doubt in _doubts_of_target(target, fits[LOCKED], training):
             runner.warn(f"{modality.title} {doubt}")
-    return Validated(extracted, fits, modality_scores(modality, data, folds, fits))
+    if not extracted.files:
+        return Validated(extracted, fits, modality_scores(modality, data, folds, fits))
+
+    def call_all(functions: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Scoring files reads their extracts, which takes long enough to be worth sharing."""
+        jobs = [lambda progress, function=function: function() for function in functions]
+        return runner.call(f"{modality.title}: scoring", jobs, is_portable=False)
+
+    return Validated(extracted, fits, modality_scores(modality, data, folds, fits, call_all))
 
 
 def _doubts_of_target(target: float, locked: Fitted, training: Dataset[Any]) -> list[str]:

@@ -56,8 +56,6 @@ def write(
     models: ModelFolder | None = None,
     pages: Sequence[Pages] = (),
 ) -> Outcome:
-    if not isinstance(pages, Sequence):
-        pages = [partial(iter, pages)]
     draft, failed, excluded = output.draft, list[Exclusion](), list(plan.cohort.left_out)
     failed_later = {test.name: test.failed for test in scored}
     for extracted in extracts:
