@@ -9,6 +9,7 @@ import numpy as np
 from gpu_thyro.cytology.extract import COUNTS
 from gpu_thyro.cytology.features import FEATURES, GROUPS
 from gpu_thyro.learn.dataset import Arrays, Record
+from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.stats.means import mean_of_defined
 
 POWERS = ("mid", "high", "")
@@ -38,9 +39,8 @@ class Case:
             counts, power = counts_of(extract), power_of(extract, by_power)
             values = extract["features"].copy()
             # Counts are per million square units, so that frame size cannot pass for cellularity.
-            area = (counts["width"] * counts["height"] - counts["surround_px"]) * extract[
-                "unit"
-            ] ** 2
+            pixels = counts["width"] * counts["height"] - counts["surround_px"]
+            area = pixels * extract["unit"] ** 2
             values[:, GROUPS["cellularity"]] *= 1e6 / area[:, None]
             if power:
                 values[:, ~GROUPS[f"{power}_power"]] = np.nan
@@ -61,6 +61,12 @@ class Case:
             lacking = ~GROUPS[f"{power}_power"]
             rows[np.ix_(self.powers == power, lacking)] = means[lacking]
         return rows
+
+
+def require_both_classes(outcomes: np.ndarray) -> None:
+    """`outcomes` are those of the cases that have enough cells."""
+    if len(set(outcomes.tolist())) < 2:
+        raise CannotFitError("a class has no case with enough cells (see min_nuclei)")
 
 
 def stacked(blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from gpu_thyro.cytology.comparisons import held_out_auc
 from gpu_thyro.cytology.linear import Standardiser, fit_ridge
 from gpu_thyro.cytology.staining import COLOUR_FEATURES, mean_colour
 from gpu_thyro.learn.dataset import Arrays, Dataset, Records
-from gpu_thyro.learn.folds import CannotFitError, patient_weights
+from gpu_thyro.learn.folds import CannotFitError, patient_shares
 from gpu_thyro.modality.analyses import Analysis, Metrics, Training
 from gpu_thyro.modality.panels import Caution, Listing, Output, interval
 
@@ -39,7 +39,7 @@ def _score_colours(training: Dataset[Records], held_out: Dataset[Records]) -> Ar
     x, outcomes, patients = x[known], training.outcomes[known], training.patients[known]
     if len(set(outcomes)) < 2:
         raise CannotFitError("a class has only blank glass")
-    weights = patient_weights(patients) * len(set(patients)) / len(patients)
+    weights = patient_shares(patients)
     standardiser = Standardiser.of(x, np.ones(COLOUR_FEATURES, bool), patients, weights)
     scores = fit_ridge(standardiser.apply(x), outcomes, weights).score(standardiser.apply(new))
     return {"score": np.where(np.isnan(new[:, 0]), np.nan, scores)}

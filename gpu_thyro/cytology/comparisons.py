@@ -25,7 +25,7 @@ _PAPER_REPEATS = 3
 
 
 def held_out_auc(training: Training[Records, Any], scores: pd.DataFrame, model: str) -> Estimate:
-    """The AUC of one column of a table of out-of-fold scores, from the headline's pairs."""
+    """The AUC of one column of out-of-fold scores, computed as the main model's is."""
     return auc_interval(*Ranking.of(training.held_out(scores, model)))
 
 
@@ -68,17 +68,16 @@ def _score_eight_models(
         if len(set(outcomes)) < 2:
             continue
         weights = class_balanced(patient_weights(training.patients[owner]), outcomes)
-        imputation, (new, new_owner) = (
-            MedianImputation.of(x),
-            _rows(held_out_cases, group, settings),
-        )
+        imputation = MedianImputation.of(x)
+        new, new_owner = _rows(held_out_cases, group, settings)
+        scored, firsts = np.unique(new_owner, return_index=True)
         for name in PAPERS_CLASSIFIERS:
             trees = ENSEMBLES[name](settings.trees, seed).train(
                 imputation.apply(x), outcomes, weights, "sklearn"
             )
             field_scores = trees.score(imputation.apply(new))
-            for case in np.unique(new_owner):
-                scores[f"{group} {name}"][case] = field_scores[new_owner == case].mean()
+            by_case = np.split(field_scores, firsts)[1:]
+            scores[f"{group} {name}"][scored] = [fields.mean() for fields in by_case]
             if name == "extra_trees" and group.endswith("_power"):
                 importance[GROUPS[group]] = trees.importance
     return scores | {"importance": importance}
@@ -120,6 +119,7 @@ def halve_the_fields(
 def _rows(
     cases: Sequence[Case], group: str, settings: CytologySettings
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return the adequate cases' fields, with one group's features, and each field's case."""
     blocks = [case.rows_for(group) for case in cases]
     adequate = (is_adequate(case, settings.min_nuclei) for case in cases)
     return stacked(

@@ -1,13 +1,14 @@
 """Figures of the paper's eight models, the importances, and the overlays' colours."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from gpu_thyro.modality.panels import NEUTRAL_COLOUR, as_png, new_figure, open_frame
+from gpu_thyro.modality.panels import NEUTRAL_COLOUR, new_figure, open_frame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _STYLES = {
     "extra_trees": ("#000000", "o", -0.15),
@@ -21,7 +22,7 @@ def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def paper_models(models: dict[str, Any]) -> Figure:
+def paper_models(models: dict[str, Any]) -> "Figure":
     figure = new_figure(7, 1 + 0.35 * len(models))
     axes = figure.subplots()
     axes.axvline(0.5, color=NEUTRAL_COLOUR, linewidth=0.6, linestyle=":")
@@ -41,7 +42,7 @@ def paper_models(models: dict[str, Any]) -> Figure:
     return figure
 
 
-def importances(importance: dict[str, float]) -> Figure:
+def importances(importance: dict[str, float]) -> "Figure":
     figure, values = new_figure(9, 3), pd.Series(importance, dtype=float).dropna()
     is_mid = values.index.str.startswith("mid.")
     powers = {"Mid power": values[is_mid], "High power": values[~is_mid]}
@@ -55,10 +56,12 @@ def importances(importance: dict[str, float]) -> Figure:
     return figure
 
 
-def legend(colours: dict[str, tuple[int, int, int]]) -> bytes:
+def legend(colours: dict[str, tuple[int, int, int]]) -> "Figure":
+    from matplotlib.lines import Line2D
+
     lines = [
         Line2D([], [], color=tuple(np.divide(rgb, 255)), linewidth=4) for rgb in colours.values()
     ]
     figure = new_figure(5.4, 0.35)
     figure.legend(lines, list(colours), loc="center", ncols=3, frameon=False)
-    return as_png(figure)
+    return figure

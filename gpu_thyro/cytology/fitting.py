@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, Case, stacked
+from gpu_thyro.cytology.cases import POWERS, Case, require_both_classes, stacked
 from gpu_thyro.cytology.model import PaperModel, is_adequate
 from gpu_thyro.cytology.settings import CytologySettings
 from gpu_thyro.learn.classifier import RiskModel, TunedClassifier
 from gpu_thyro.learn.dataset import Dataset, Records
-from gpu_thyro.learn.folds import CannotFitError, Folds
+from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.imputation import MedianImputation
 from gpu_thyro.learn.scaling import Scaling
 from gpu_thyro.learn.scorers import LEAF, Trees
@@ -25,8 +25,7 @@ def fit_model(
     records, outcomes = training.extracts, training.outcomes
     cases = [Case.of(record) for record in records]
     kept = np.flatnonzero([is_adequate(case, settings.min_nuclei) for case in cases])
-    if len(set(outcomes[kept])) < 2:
-        raise CannotFitError("a class has no case with enough cells (see min_nuclei)")
+    require_both_classes(outcomes[kept])
     x, block = stacked([cases[number].combined_rows() for number in kept])
     samples, imputation = kept[block], MedianImputation.of(x)
     classifier = TunedClassifier(

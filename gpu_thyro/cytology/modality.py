@@ -23,6 +23,7 @@ from gpu_thyro.study.table import Table
 
 if TYPE_CHECKING:
     from gpu_thyro.cytology.model import CytologyModel
+    from gpu_thyro.cytology.nuclei.model import NucleiModel
     from gpu_thyro.learn.trainers import Backend
     from gpu_thyro.modality.panels import Output
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 class Cytology(Modality[CytologySettings, Records, "CytologyModel"]):
     name = "cytology"
     title = "Cytology"
-    version = 4
+    version = 5
     settings_type = CytologySettings
     column_keys = location_keys = frozenset(
         {"file", "magnification", "pixel_size_um", "regions", "nuclei", "marks"}
@@ -51,15 +52,19 @@ class Cytology(Modality[CytologySettings, Records, "CytologyModel"]):
         from gpu_thyro.cytology.sources import find_images
 
         inputs = find_images(settings, context.cohort, problems)
+        if context.model is None:
+            return inputs
         assets = () if settings.nuclei else inputs.extraction.dependencies.assets
-        if context.model and not context.model.was_trained_with(
-            tuple(asset.digest for asset in assets)
-        ):
+        if not context.model.was_trained_with(tuple(asset.digest for asset in assets)):
             problems.warnings.append(
                 "[cytology] The model's nuclei were found by another segmenter, or another "
                 "release's network, so its risks may not hold. Use that one, or train it again."
             )
-        return inputs
+        if settings.method == "paper" or settings.pixel_size_um is not None:
+            return inputs
+        from gpu_thyro.cytology.nuclei.stated_size import with_stated_size
+
+        return with_stated_size(inputs, settings, cast("NucleiModel", context.model), problems)
 
     def fit(
         self,
@@ -81,7 +86,8 @@ class Cytology(Modality[CytologySettings, Records, "CytologyModel"]):
         return [model.features(record) for record in data.extracts]
 
     def fit_needs(self, settings: CytologySettings) -> FitNeeds:
-        return FitNeeds("sklearn", can_use_cuml="forest" in settings.classifiers)
+        library = "numpy" if settings.classifiers == ("logistic",) else "numba"
+        return FitNeeds(library, can_use_cuml="forest" in settings.classifiers)
 
     def passes(self, settings: CytologySettings) -> Sequence[Review]:
         return () if settings.method == "paper" else (Review(),)

@@ -52,7 +52,7 @@ def outputs(settings: CytologySettings, result: Result[Records, PaperModel]) -> 
         "Each case's most cellular field. Check that the outlines follow nuclei, and not cytoplasm "
         "or debris: full-size overlays are in cytology/overlays.",
         case_pictures(scoring, qc, fullest),
-        figures.legend(overlays.COLOURS),
+        partial(figures.legend, overlays.COLOURS),
         of_photographs=True,
     )
     yield Quality(gallery)

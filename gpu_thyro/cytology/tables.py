@@ -1,12 +1,11 @@
 """The tables in `cytology/`."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtr
 
 from gpu_thyro.cytology.cases import Case, counts_of
 from gpu_thyro.cytology.features import FEATURES, GROUPS
@@ -14,6 +13,7 @@ from gpu_thyro.cytology.model import is_adequate
 from gpu_thyro.learn.dataset import Arrays, Dataset, Records
 from gpu_thyro.modality.passes import Source
 from gpu_thyro.stats.means import mean_of_defined
+from gpu_thyro.stats.p_values import q_values
 
 SWALLOWED = "one particle covers most of the field"
 _FLAGS = {"is_empty": "empty, or only noise", "is_swallowed": SWALLOWED}
@@ -87,11 +87,9 @@ def compare_classes(samples: pd.DataFrame, means: np.ndarray) -> pd.DataFrame:
         ).reshape(-1, means.shape[1])
         for outcome in (0, 1)
     )
-    # A feature that is constant, or defined in too few cases, has no test.
-    with warnings.catch_warnings(action="ignore"):
-        p_values = stats.ttest_ind(positive, negative, equal_var=False, nan_policy="omit").pvalue
-    q_values, is_tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
-    q_values[is_tested] = stats.false_discovery_control(p_values[is_tested])
+    p_values = welch_tests(positive, negative)
+    adjusted, is_tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
+    adjusted[is_tested] = q_values(p_values[is_tested])
     return pd.DataFrame(
         {
             "positive_mean": mean_of_defined(positive),
@@ -99,6 +97,23 @@ def compare_classes(samples: pd.DataFrame, means: np.ndarray) -> pd.DataFrame:
             "positive_patients": (~np.isnan(positive)).sum(axis=0),
             "negative_patients": (~np.isnan(negative)).sum(axis=0),
             "p_value": p_values,
-            "q_value": q_values,
+            "q_value": adjusted,
         }
     )
+
+
+def welch_tests(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return each column's two-sided p-value, skipping NaN. `scipy.stats` is slow to import.
+
+    A feature that is constant, or defined in fewer than two patients of a class, has no test.
+    """
+    sides = first, second
+    means = np.array([mean_of_defined(side) for side in sides])
+    freedoms = np.array([(~np.isnan(side)).sum(axis=0) - 1 for side in sides])
+    squares = [mean_of_defined((side - mean) ** 2) for side, mean in zip(sides, means, strict=True)]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        of_means = np.array(squares) / freedoms
+        variance = of_means.sum(axis=0)
+        freedom = variance**2 / (of_means**2 / freedoms).sum(axis=0)
+        t = np.abs(means[0] - means[1]) / np.sqrt(variance)
+    return 2 * stdtr(np.where(np.isnan(freedom), 1, freedom), -t)

@@ -44,8 +44,8 @@ def fit_sigmoid(
     design = np.column_stack([np.ones(len(scores)), (scores - centre) / spread])
 
     def fit(columns: int, offset: np.ndarray | float) -> tuple[np.ndarray, float]:
-        no_penalty = np.zeros((columns, columns))
-        fits = fit_logistics(design[:, :columns], targets, no_penalty, share[None], offset=offset)
+        x, no_penalty = design[:, :columns], np.zeros((columns, columns))
+        fits = fit_logistics(x, targets, no_penalty, share[None], offset=offset, tolerance=1e-6)
         return fits.coefficients[0], float(fits.deviance[0]) / 2
 
     slope = 1.0

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from scipy import ndimage
+from scipy import ndimage, stats
+from sklearn.linear_model import LogisticRegression
 
 from gpu_thyro.cytology import CytologySettings
 from gpu_thyro.cytology.colour_alone import colour_alone, colour_panels
+from gpu_thyro.cytology.linear import fit_ridge
 from gpu_thyro.cytology.modality import Cytology
 from gpu_thyro.cytology.nuclei.cases import Case
 from gpu_thyro.cytology.nuclei.features import FEATURES, NEEDS, SETS, Likeness
@@ -18,6 +20,7 @@ from gpu_thyro.cytology.nuclei.learning import Candidate, Rows, choose_and_calib
 from gpu_thyro.cytology.nuclei.object_filter import filtered
 from gpu_thyro.cytology.nuclei.ruler import Ruler
 from gpu_thyro.cytology.staining import colour_features
+from gpu_thyro.cytology.tables import welch_tests
 from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.learn.trainers import Backend
@@ -227,3 +230,25 @@ def test_a_stain_batch_shows_as_colour_alone(extract):
     as_good = {"auc_across_batches": metrics["colour_alone"]["auc"], "pairs_within": []}
     panels = colour_panels(metrics | {"cv": as_good})
     assert any(isinstance(panel, Caution) for panel in panels)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(6, 130), (20, 21), (20, 20), (60, 5)])
+def test_the_ridge_regression_is_scikit_learns(rows, columns):
+    rng, outcomes = np.random.default_rng(0), np.arange(rows) % 2
+    x = rng.normal(outcomes[:, None], size=(rows, columns))
+    # Two cases have the same features.
+    x[2] = x[0]
+    peer = LogisticRegression(C=3 / columns, solver="newton-cholesky", tol=1e-12).fit(x, outcomes)
+    found = fit_ridge(x, outcomes, np.ones(rows))
+    np.testing.assert_allclose(found.slopes, peer.coef_[0], atol=1e-8)
+    assert found.intercept == pytest.approx(peer.intercept_[0], abs=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_welchs_test_is_scipys():
+    rng = np.random.default_rng(0)
+    first, second = (rng.normal(shift, 1 + shift, (7 + shift, 60)) for shift in (0, 2))
+    first[rng.random(first.shape) < np.linspace(0, 1, 60)] = np.nan
+    first[:, :3], second[:, :2] = 1, [1, 2]
+    expected = stats.ttest_ind(first, second, equal_var=False, nan_policy="omit").pvalue
+    np.testing.assert_allclose(welch_tests(first, second), expected, rtol=1e-10)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, power_of
+from gpu_thyro.cytology.cases import POWERS, power_of, require_both_classes
 from gpu_thyro.cytology.nuclei.cases import Case
 from gpu_thyro.cytology.nuclei.census import fields_of
 from gpu_thyro.cytology.nuclei.features import NEEDS, SETS, Likeness
@@ -15,7 +15,7 @@ from gpu_thyro.cytology.nuclei.object_filter import ObjectFilter, filtered, has_
 from gpu_thyro.cytology.nuclei.ruler import NEARLY_ALL, Ruler
 from gpu_thyro.cytology.settings import CytologySettings
 from gpu_thyro.learn.dataset import Dataset, Record, Records
-from gpu_thyro.learn.folds import CannotFitError, Fold, Folds
+from gpu_thyro.learn.folds import Fold, Folds
 from gpu_thyro.learn.trainers import Trainer
 from gpu_thyro.modality.contract import Fit
 
@@ -41,7 +41,7 @@ class Prepared:
             for record in training.extracts
         ]
         dealt = np.flatnonzero(np.array(objects) >= max(settings.min_nuclei, 1))
-        _require_both_classes(outcomes[dealt])
+        require_both_classes(outcomes[dealt])
         folds = [
             Fold(fold.name, dealt[fold.training], dealt[fold.held_out])
             for fold in inner.deal(outcomes[dealt], patients[dealt])
@@ -61,7 +61,7 @@ class Prepared:
         }
         least = settings.min_nuclei, settings.min_groups
         samples = dealt[[not case.shortage(*least) for case in cases.values()]]
-        _require_both_classes(outcomes[samples])
+        require_both_classes(outcomes[samples])
 
         adequate = [cases[sample] for sample in samples.tolist()]
         reached = np.array([case.likeness for case in adequate])
@@ -74,11 +74,6 @@ class Prepared:
             Rows.of(adequate, outcomes[samples], patients[samples]),
             [fold.within(samples) for fold in folds],
         )
-
-
-def _require_both_classes(outcomes: np.ndarray) -> None:
-    if len(set(outcomes)) < 2:
-        raise CannotFitError("a class has no case with enough cells (see min_nuclei)")
 
 
 def _filtered_as_if_new(
@@ -139,5 +134,6 @@ def fit_model(
         reading=prepared.reading,
         scorers=scorers,
         segmenter=() if settings.nuclei else tuple(asset.digest for asset in training.assets),
+        stated_pixel_size_um=size if isinstance(size := settings.pixel_size_um, float) else np.nan,
     )
     return Fit(model, inner_risks)

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from gpu_thyro.cytology.linear import Linear, Standardiser, fit_ridge
+from gpu_thyro.cytology.cases import require_both_classes, stacked
+from gpu_thyro.cytology.linear import Standardiser, fit_ridge
 from gpu_thyro.cytology.nuclei.cases import Case
 from gpu_thyro.cytology.nuclei.features import DIMENSIONS
 from gpu_thyro.learn.calibration import Sigmoid, fit_sigmoid
 from gpu_thyro.learn.cross_fit import Scores, cross_fit, mean_by_row
 from gpu_thyro.learn.elimination import first_best
-from gpu_thyro.learn.folds import CannotFitError, Fold, class_balanced, patient_weights
-from gpu_thyro.learn.scorers import Trees
+from gpu_thyro.learn.folds import CannotFitError, Fold, class_balanced, patient_shares
+from gpu_thyro.learn.scorers import Linear, Trees
 from gpu_thyro.learn.trainers import ENSEMBLES, Trainer
 
 # A slide has thousands of fields, and a few dozen tell a classifier as much about one patient.
@@ -27,6 +29,7 @@ class Rows:
 
     x: np.ndarray
     case: np.ndarray
+    """The number of each row's case."""
     share: np.ndarray
     """Each row's part of its case's nuclei."""
     outcomes: np.ndarray
@@ -39,17 +42,16 @@ class Rows:
         blocks = [
             case.combined_rows()[share > 0] for case, share in zip(cases, shares, strict=True)
         ]
-        owners = np.repeat(np.arange(len(cases)), list(map(len, blocks)))
         share = np.concatenate(shares)
-        return cls(np.concatenate(blocks), owners, share[share > 0], outcomes, patients)
+        return cls(*stacked(blocks), share[share > 0], outcomes, patients)
 
-    @property
+    @cached_property
     def case_weights(self) -> np.ndarray:
-        """They add up to one for each patient."""
-        return patient_weights(self.patients) * len(set(self.patients)) / len(self.patients)
+        """Weights that add up to one for each patient."""
+        return patient_shares(self.patients)
 
     def take(self, cases: np.ndarray) -> Self:
-        """`cases` are in rising order."""
+        """Return the rows of some cases, whose numbers must be in rising order."""
         rows = np.isin(self.case, cases)
         owners = np.searchsorted(cases, self.case[rows])
         return type(self)(
@@ -93,17 +95,14 @@ class Candidate:
     trainer: Trainer = "sklearn"
 
     def train(self, rows: Rows) -> Classifier:
-        if len(set(rows.outcomes)) < 2:
-            raise CannotFitError("a class has no case with enough cells (see min_nuclei)")
+        require_both_classes(rows.outcomes)
         x, outcomes = _as_lengths(rows.x), rows.outcomes[rows.case]
         weights = rows.share * rows.case_weights[rows.case]
         standardiser = Standardiser.of(x, self.wanted, rows.patients[rows.case], weights)
         if self.kind == "logistic":
             return Classifier(standardiser, fit_ridge(standardiser.apply(x), outcomes, weights))
-        ensemble, balanced = (
-            ENSEMBLES[self.kind](self.trees, self.seed),
-            class_balanced(weights, outcomes),
-        )
+        ensemble = ENSEMBLES[self.kind](self.trees, self.seed)
+        balanced = class_balanced(weights, outcomes)
         return Classifier(
             standardiser, ensemble.train(standardiser.apply(x), outcomes, balanced, self.trainer)
         )
@@ -164,10 +163,8 @@ def choose_and_calibrate(
         honest[fold.held_out] = standard[winner(fold.training), fold.held_out]
     sigmoid, _ = fit_sigmoid(honest[is_scored], rows.outcomes[is_scored], weights[is_scored])
     best = winner(np.arange(count))
-    chosen, calibration = (
-        candidates[usable[best]],
-        Sigmoid(sigmoid.slope / spreads[best], sigmoid.intercept),
-    )
+    chosen = candidates[usable[best]]
+    calibration = Sigmoid(sigmoid.slope / spreads[best], sigmoid.intercept)
     scorer = Scorer(chosen.feature_set, chosen.kind, chosen.train(rows), calibration)
     return scorer, sigmoid.probability(honest)
 

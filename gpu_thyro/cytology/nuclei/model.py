@@ -1,5 +1,6 @@
 """A fitted model of the default method: how it reads a case's nuclei, and how it scores them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,8 @@ class NucleiModel(CytologyModel):
     """One for each `Likeness` up to that of the training cases."""
     segmenter: tuple[str, ...]
     """The digests of the network that found the training nuclei, or none if another tool did."""
+    stated_pixel_size_um: float = math.nan
+    """The one size that the training study stated for all its images, if it did."""
 
     def was_trained_with(self, digests: tuple[str, ...]) -> bool:
         return digests == self.segmenter
@@ -74,7 +77,7 @@ class NucleiModel(CytologyModel):
         return Risk(risk, "; ".join(notes)), case.powers
 
     def log_odds(self, features: np.ndarray, areas_px: np.ndarray, extract: Arrays) -> np.ndarray:
-        """For each row of one file's features, those of a case with only such fields."""
+        """The log-odds of each row of one file's features, as of a case with only such fields."""
         power = power_of(extract, self.by_power)
         values, likeness = comparable_rows(features, areas_px, extract, self.reading.rulers, power)
         scorer = self._scorer(likeness)

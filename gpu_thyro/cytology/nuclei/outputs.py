@@ -70,14 +70,13 @@ def outputs(settings: CytologySettings, result: Result[Records, NucleiModel]) ->
             as_headings(totals.reset_index()),
         )
     )
+    key = pictures.key_of(is_filtered=totals["filtered_out"].any(), has_regions=False)
     gallery = Gallery(
         "Nuclei",
         "The most crowded part of each case's most cellular field. Check that the outlines follow "
         "nuclei, and not red cells or debris: whole fields are in cytology/overlays.",
         case_pictures(scoring, qc, close_ups),
-        figures.legend(
-            pictures.key_of(is_filtered=totals["filtered_out"].any(), has_regions=False)
-        ),
+        partial(figures.legend, key),
         of_photographs=True,
     )
     yield Quality(gallery)

@@ -48,8 +48,10 @@ class Camera:
 
     def took(self, extract: Arrays) -> bool:
         diameter, (least, greatest) = extract["diameter_px"], self.diameters_px
-        is_same_frame = (abs(extract["frame"] - self.frame) <= _FRAME_TOLERANCE * self.frame).all()
-        return bool(is_same_frame and not (diameter < least or diameter > greatest))
+        return self.has_frame_of(extract) and not (diameter < least or diameter > greatest)
+
+    def has_frame_of(self, extract: Arrays) -> bool:
+        return bool((abs(extract["frame"] - self.frame) <= _FRAME_TOLERANCE * self.frame).all())
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ class Ruler:
         if 2 * len(known) < len(sizes):
             return cls(math.nan, Camera.common_to(extracts))
         usual = float(f"{np.quantile(known, 0.5, method='lower'):.3g}")
-        is_one_size = _is_near(known, usual).mean() >= NEARLY_ALL
-        peers = [extracts[place] for place in np.flatnonzero(_is_near(sizes, usual)).tolist()]
+        is_one_size = is_same_size(known, usual).mean() >= NEARLY_ALL
+        peers = [extracts[place] for place in np.flatnonzero(is_same_size(sizes, usual)).tolist()]
         return cls(usual, Camera.common_to(peers) if is_one_size else None)
 
     @property
@@ -81,12 +83,12 @@ class Ruler:
         """Return how like the training images a file is, and its pixel's side in their unit."""
         size = extract["pixel_size_um"]
         if self.in_micrometres and not np.isnan(size):
-            is_same = _is_near(size, self.pixel_size_um)
+            is_same = is_same_size(size, self.pixel_size_um)
             return Likeness.OPTICS if is_same else Likeness.UNIT, float(size)
         if self.camera and self.camera.took(extract):
             return Likeness.OPTICS, self.pixel_size_um if self.in_micrometres else 1.0
         return Likeness.NOTHING, math.nan
 
 
-def _is_near(sizes: np.ndarray, usual: float) -> np.ndarray:
+def is_same_size(sizes: np.ndarray | float, usual: float) -> np.ndarray:
     return np.maximum(sizes / usual, usual / sizes) <= PIXEL_SIZE_RATIO
