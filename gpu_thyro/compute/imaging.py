@@ -1,7 +1,5 @@
 """Everything that we ask of cuCIM, and of CuPy's image functions."""
 
-import numpy as np
-
 from gpu_thyro.compute.cuda import DeviceArray
 
 
@@ -23,27 +21,12 @@ def fill_holes(mask: DeviceArray) -> DeviceArray:
     return binary_fill_holes(mask)
 
 
-def label_with_boxes(mask: DeviceArray) -> tuple[DeviceArray, np.ndarray]:
-    """The 8-connected labels from 1, and on the host each one's top, left, bottom and right."""
-    from cucim.skimage.measure import label, regionprops_table
+def label(image: DeviceArray, *, by_corners: bool) -> tuple[DeviceArray, int]:
+    """The connected regions of equal values other than zero, numbered from 1, and how many.
 
-    labels, count = label(mask, return_num=True, connectivity=2)
-    if not count:
-        return labels, np.empty((0, 4), np.int64)
-    table = regionprops_table(labels, properties=("bbox",), copy_output_to_host=True)
-    return labels, np.column_stack([table[f"bbox-{side}"] for side in range(4)]).astype(np.int64)
+    Pixels that share a side are connected, and with `by_corners` also those that share a corner.
+    """
+    from cucim.skimage import measure
 
-
-def label_by_sides(image: DeviceArray) -> tuple[DeviceArray, int]:
-    """The 4-connected regions of equal values other than zero, numbered from 1, and how many."""
-    from cucim.skimage.measure import label
-
-    labels, count = label(image, return_num=True, connectivity=1)
+    labels, count = measure.label(image, return_num=True, connectivity=1 + by_corners)
     return labels, int(count)
-
-
-def distances(mask: DeviceArray) -> DeviceArray:
-    """How far each pixel is from the nearest that is false, in float32. There must be one."""
-    from cucim.core.operations.morphology import distance_transform_edt
-
-    return distance_transform_edt(mask, float64_distances=False)

@@ -215,24 +215,6 @@ def label(mask, /, *, return_num, connectivity):
     return _on_device(np.where(labels, count + 1 - labels, 0).astype(np.int32)), count
 
 
-@stands_for("cucim.core.operations.morphology.distance_transform_edt")
-def distance_transform_edt(mask, /, *, float64_distances):
-    from scipy import ndimage
-
-    assert not _contents(mask).all(), "with nothing to measure from, the distances are junk"
-    distances = ndimage.distance_transform_edt(_contents(mask))
-    return _on_device(distances.astype(np.float64 if float64_distances else np.float32))
-
-
-@stands_for("cucim.skimage.measure.regionprops_table")
-def regionprops_table(labels, /, *, properties, copy_output_to_host):
-    from skimage import measure
-
-    assert copy_output_to_host
-    table = measure.regionprops_table(_contents(labels), properties=properties)
-    return {name: column.astype(np.uint32) for name, column in table.items()}
-
-
 def _threshold(name):
     def threshold(plane, /):
         from skimage import filters

@@ -113,8 +113,8 @@ def test_a_field_goes_through_pinned_memory_on_a_stream_and_its_constants_stay(h
     assert {copy.stream for copy in host_card.copies} == {stream}
     large = [copy[:3] for copy in host_card.copies if copy.size >= rgb.size // 3]
     assert large == [("up", rgb.size, True), ("down", rgb.size // 3, True)]
-    # Besides the field: an empty histogram, and the particles' boxes and rows.
-    assert sum(copy.direction == "up" for copy in host_card.copies) == 4
+    # Besides the field: an empty histogram, empty boxes, and the particles' boxes and rows.
+    assert sum(copy.direction == "up" for copy in host_card.copies) == 5
     assert len(host_card.pinned) == 1
 
 

@@ -21,10 +21,8 @@ _PARTICLE_THREADS = 64
 
 
 def tally_particles(green: DeviceArray, threshold: int, include_holes: bool, gpu: Gpu) -> Tallies:
-    kernels, (height, width) = gpu.kernels(SOURCE), green.shape
     mask = gpu.empty(green.shape, np.bool_)
-    blocks = -(-height * width // (_THREADS * _PIXELS_PER_THREAD))
-    kernels.launch("foreground", blocks, _THREADS, green, height * width, threshold, mask)
+    _for_each_pixel(gpu, "foreground", green, threshold, mask)
     if include_holes:
         mask = imaging.fill_holes(mask)
     return Regions(mask, green, gpu).tallies
@@ -35,8 +33,9 @@ class Regions:
 
     def __init__(self, mask: DeviceArray, green: DeviceArray, gpu: Gpu) -> None:
         self._gpu, (height, width) = gpu, green.shape
-        labels, boxes = imaging.label_with_boxes(mask)
-        count, row_starts = len(boxes), starts_of(boxes[:, 2] - boxes[:, 0])
+        labels, count = imaging.label(mask, by_corners=True)
+        boxes = _boxes_of(labels, count, gpu)
+        row_starts = starts_of(boxes[:, 2] - boxes[:, 0])
         rows = int(row_starts[-1])
         layout = gpu.upload(boxes), gpu.upload(row_starts)
         extents = gpu.empty(rows, np.int32), gpu.empty(rows, np.int32)
@@ -65,3 +64,20 @@ class Regions:
         arguments = *self._tracing, writes_paths, starts, paths
         kernels = self._gpu.kernels(SOURCE)
         kernels.launch("tally_outlines", self._blocks, _PARTICLE_THREADS, *arguments)
+
+
+def _boxes_of(labels: DeviceArray, count: int, gpu: Gpu) -> np.ndarray:
+    """Each label's top, left, bottom and right.
+
+    cuCIM's `regionprops_table` is slower, and prints an error on import unless cuVS is installed.
+    """
+    height, width = labels.shape
+    boxes = gpu.upload(np.tile(np.int32([height, width, 0, 0]), (count, 1)))
+    _for_each_pixel(gpu, "find_boxes", labels, width, boxes)
+    return gpu.download(boxes).astype(np.int64)
+
+
+def _for_each_pixel(gpu: Gpu, kernel: str, image: DeviceArray, *arguments: object) -> None:
+    pixels = image.shape[0] * image.shape[1]
+    blocks = -(-pixels // (_THREADS * _PIXELS_PER_THREAD))
+    gpu.kernels(SOURCE).launch(kernel, blocks, _THREADS, image, pixels, *arguments)

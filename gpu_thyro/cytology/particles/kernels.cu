@@ -1,5 +1,5 @@
-// Particles' tallies on CUDA, from cuCIM's labels and boxes. The CPU's twins are cpu.py and
-// outlines.py, and measurements.py names the columns.
+// Particles' tallies on CUDA, from cuCIM's labels. The CPU's twins are cpu.py and outlines.py, and
+// measurements.py names the columns.
 //
 // Particle p has the label p + 1. The rows of all boxes are numbered together: p's begin at
 // row_starts[p]. A row's extent is its first column, and the column after its last.
@@ -12,6 +12,27 @@ extern "C" __global__ void foreground(const unsigned char* __restrict__ green, i
   for (int pixel = blockIdx.x * blockDim.x + threadIdx.x; pixel < pixels;
        pixel += gridDim.x * blockDim.x) {
     mask[pixel] = green[pixel] <= threshold;
+  }
+}
+
+// Widens each label's box, which must start inside out. Only a corner pixel can be a box's extreme.
+extern "C" __global__ void find_boxes(const int* __restrict__ labels, int pixels, int width,
+                                      int* boxes) {
+  for (int pixel = blockIdx.x * blockDim.x + threadIdx.x; pixel < pixels;
+       pixel += gridDim.x * blockDim.x) {
+    const int label = labels[pixel];
+    if (!label) continue;
+    const int x = pixel % width, y = pixel / width;
+    int* box = boxes + 4 * (label - 1);
+    if ((x == 0 || labels[pixel - 1] != label) && (y == 0 || labels[pixel - width] != label)) {
+      atomicMin(box, y);
+      atomicMin(box + 1, x);
+    }
+    if ((x == width - 1 || labels[pixel + 1] != label) &&
+        (pixel >= pixels - width || labels[pixel + width] != label)) {
+      atomicMax(box + 2, y + 1);
+      atomicMax(box + 3, x + 1);
+    }
   }
 }
 

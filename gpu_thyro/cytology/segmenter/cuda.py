@@ -102,15 +102,13 @@ def labels_of(maps: DeviceArray, height: int, width: int, scale: float, gpu: Gpu
     """The nuclei in the network's maps, as labels of the image's size."""
     rows, columns = shown_side(height, scale), shown_side(width, scale)
     padded, maps = maps, gpu.empty((2, rows, columns), np.float32)
-    is_core, is_other = (gpu.empty((rows, columns), np.bool_) for _ in range(2))
-    sides = *padded.shape[1:], rows, columns
-    _for_each(rows * columns, gpu, "crop_and_mark_cores", padded, *sides, maps, is_core, is_other)
-    pieces, count = imaging.label_by_sides(is_core)
-    if count:
-        nearest, steps = gpu.empty((rows, columns), np.int32), gpu.constant(STEPS)
-        arguments = maps, pieces, imaging.distances(is_other), rows, columns, steps, len(STEPS)
-        _for_each(rows * columns, gpu, "nearest_cores", *arguments, nearest)
-        pieces, count = imaging.label_by_sides(nearest)
+    is_core, sides = gpu.empty((rows, columns), np.bool_), (*padded.shape[1:], rows, columns)
+    _for_each(rows * columns, gpu, "crop_and_mark_cores", padded, *sides, maps, is_core)
+    cores, _ = imaging.label(is_core, by_corners=False)
+    nearest = gpu.empty((rows, columns), np.int32)
+    arguments = maps, cores, rows, columns, gpu.constant(STEPS), len(STEPS), nearest
+    _for_each(rows * columns, gpu, "nearest_cores", *arguments)
+    pieces, count = imaging.label(nearest, by_corners=False)
     tallies = gpu.upload(empty_tallies(count))
     _for_each(rows * columns, gpu, "tally", maps, pieces, rows * columns, SURE_LOGIT, tallies)
     numbers = gpu.upload(numbers_of(gpu.download(tallies)))

@@ -105,8 +105,7 @@ extern "C" __global__ void cells_to_pixels(const float* __restrict__ planes, int
 
 extern "C" __global__ void crop_and_mark_cores(const float* __restrict__ padded, int padded_rows,
                                                int padded_columns, int rows, int columns,
-                                               float* __restrict__ maps, bool* is_core,
-                                               bool* is_other) {
+                                               float* __restrict__ maps, bool* is_core) {
   const unsigned cells = rows * columns;
   FOR_EACH_CELL(cells) {
     const unsigned place = cell / columns * padded_columns + cell % columns;
@@ -114,28 +113,19 @@ extern "C" __global__ void crop_and_mark_cores(const float* __restrict__ padded,
     maps[cell] = nucleus;
     maps[cells + cell] = core;
     is_core[cell] = nucleus > 0 && core > 0;
-    is_other[cell] = !is_core[cell];
   }
 }
 
-// cuCIM says how far the nearest core is, so only the few steps of that length are tried. Taking
-// cuCIM's own choice of pixel would settle ties differently from the CPU.
+// The steps come nearest first, and their order settles ties as it does on the CPU.
 extern "C" __global__ void nearest_cores(const float* __restrict__ maps,
-                                         const int* __restrict__ cores,
-                                         const float* __restrict__ distances, int rows, int columns,
+                                         const int* __restrict__ cores, int rows, int columns,
                                          const int* steps, int step_count, int* __restrict__ nearest) {
   FOR_EACH_CELL((unsigned)rows * columns) {
+    const int row = cell / columns, column = cell % columns;
     int core = 0;
     if (maps[cell] > 0) {
-      const float least_square = distances[cell] * distances[cell] - 0.5f;
-      int step = 0;
-      for (int end = step_count; step < end;) {
-        const int middle = (step + end) / 2;
-        if (steps[3 * middle + 2] < least_square) step = middle + 1;
-        else end = middle;
-      }
-      for (; step < step_count && !core; step++) {
-        const int y = cell / columns + steps[3 * step], x = cell % columns + steps[3 * step + 1];
+      for (int step = 0; step < step_count && !core; step++) {
+        const int y = row + steps[3 * step], x = column + steps[3 * step + 1];
         if (y >= 0 && y < rows && x >= 0 && x < columns) core = cores[y * columns + x];
       }
     }
