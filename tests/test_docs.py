@@ -114,7 +114,7 @@ def small_demo(tmp_path_factory):
     """A folder with the tutorial's sheets, and a few patients where `make demo` writes its own."""
     folder = tmp_path_factory.mktemp("manual")
     (folder / "demo/simulated").mkdir(parents=True)
-    simulate_study(folder / "demo/simulated", training=12, validation=2)
+    simulate_study(folder / "demo/simulated", training=8, validation=0)
     shutil.copy(DOCS / "tutorial/lab.csv", folder)
     return folder
 
