@@ -137,6 +137,9 @@ class Gpu:
     def name(self) -> str:
         return str(self._cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
 
+    def memory_bytes(self) -> int:
+        return int(self._cupy.cuda.runtime.getDeviceProperties(0)["totalGlobalMem"])
+
     def kernels(self, source: Path) -> Kernels:
         with self._lock:
             if source not in self._kernels:

@@ -165,7 +165,10 @@ STAND_INS |= {
     "cupy.cuda.get_allocator": lambda: card.allocator,
     "cupy.cuda.set_allocator": lambda allocator, /: setattr(card, "allocator", allocator),
     "cupy.cuda.runtime.getDeviceCount": lambda: 1,
-    "cupy.cuda.runtime.getDeviceProperties": lambda device, /: {"name": b"executed on the host"},
+    "cupy.cuda.runtime.getDeviceProperties": lambda device, /: {
+        "name": b"executed on the host",
+        "totalGlobalMem": 8 << 30,
+    },
 }
 
 

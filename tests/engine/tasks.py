@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 import warnings
 
 from threadpoolctl import threadpool_info
@@ -53,6 +54,21 @@ def outlive_a_crash(folder, name, device, progress):
 def meet_then_crash_apart(folder, name, driver, device, progress):
     meet(folder, name, 2, device, progress)
     if os.getpid() != driver:
+        crash(device, progress)
+
+
+def wait_for_relief(marker, first_process, device, progress):
+    """It is slow in the first process, until another one has taken such a task."""
+    if os.getpid() != first_process:
+        marker.touch()
+    elif not marker.exists():
+        time.sleep(0.1)
+    return identify(device, progress)
+
+
+def crash_the_relief(marker, first_process, device, progress):
+    wait_for_relief(marker, first_process, device, progress)
+    if os.getpid() != first_process:
         crash(device, progress)
 
 

@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 import gpu_thyro
-from gpu_thyro.engine.local import forks, standby, under_way
+from gpu_thyro.compute.device import CudaProbe
+from gpu_thyro.engine.local import forks, relief, standby, under_way
 from gpu_thyro.engine.local import workers as local
 from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.workers import Failure, Work
@@ -124,10 +125,10 @@ def test_processes_start_for_expected_fits_while_files_are_read(monkeypatch, spa
     with closing(LocalWorkers(4)) as workers:
         a_file = [Work(lambda device, progress: None, size=1)]
         results(workers, a_file)
-        assert not workers._spawned
+        assert not workers._spawned.processes
         workers.expect(2, None)
         results(workers, a_file)
-        assert len(workers._spawned) == 2
+        assert len(workers._spawned.processes) == 2
 
 
 @pytest.mark.parametrize(("cores", "is_daemon"), [(1, False), (2, True)])
@@ -145,6 +146,36 @@ def test_as_many_files_are_in_flight_as_there_are_cores(tmp_path, device):
         assert {found[:2] for found in results(workers, works)} == {(os.getpid(), device)}
         (alone,) = results(workers, [Work(tasks.identify, device, size=100)])
     assert alone[2] == 4
+
+
+def relieved_files(folder, device, task=tasks.wait_for_relief):
+    """Files that keep this process's threads busy until one of them has run in another."""
+    return [Work(partial(task, folder / "apart", os.getpid()), device, size=100)] * 2000
+
+
+@pytest.fixture
+def early_relief(monkeypatch, spawning):
+    monkeypatch.setattr(relief, "LEAST_THREADS", 2)
+    monkeypatch.setattr(relief, "LEAST_BUSY_SECONDS", 0)
+
+
+def test_lasting_files_are_shared_with_processes_where_there_is_no_forking(tmp_path, early_relief):
+    with closing(LocalWorkers(2)) as workers:
+        found = results(workers, relieved_files(tmp_path, "cpu"))
+        (other,) = {pid for pid, *_ in found} - {os.getpid()}
+        other = psutil.Process(other)
+    assert not survivors([other])
+
+
+def test_a_file_that_kills_its_relief_fails_alone(tmp_path, early_relief):
+    with closing(LocalWorkers(2)) as workers:
+        found = results(workers, relieved_files(tmp_path, "cpu", tasks.crash_the_relief))
+    assert sum(isinstance(result, Failure) for result in found) == 1
+
+
+def test_a_process_that_cannot_use_the_card_is_given_no_file_for_it(monkeypatch):
+    monkeypatch.setattr(relief, "probe_cuda", lambda: CudaProbe(0, "it is in exclusive mode"))
+    assert [relief._get_ready(None, [], kind) for kind in ("cpu", "cuda")] == [True, False]
 
 
 def test_fits_on_a_gpu_overlap_each_other_and_the_fits_on_the_cpu(tmp_path):

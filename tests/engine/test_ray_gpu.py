@@ -57,3 +57,11 @@ def test_a_file_that_crashes_the_actor_costs_none_of_those_beside_it(run, tmp_pa
     ]
     lost, *spared = run(works)
     assert (type(lost), spared) == (Failure, ["a", "b"])
+
+
+def test_a_gpu_actor_shares_lasting_files_with_processes_that_use_its_card(run, tmp_path):
+    ((actor, *_),) = run([Work(tasks.identify, "cuda")])
+    file = Work(partial(tasks.wait_for_relief, tmp_path / "apart", actor), "cuda", size=100)
+    found = run([file] * 600)
+    assert {kind for _, kind, *_ in found} == {"cuda"}
+    assert {pid for pid, *_ in found} > {actor}

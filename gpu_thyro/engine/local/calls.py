@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gpu_thyro.compute.device import Device
+from gpu_thyro.compute.device import Device, DeviceKind
 from gpu_thyro.engine.workers import Failure, Task
 from gpu_thyro.files import full_disk_behind
 
@@ -33,6 +33,6 @@ def with_its_trace(done: Done) -> Done:
     return Done(done.number, error=error)
 
 
-def run_apart(task: Task[Any]) -> Any:
+def run_apart(task: Task[Any], kind: DeviceKind = "cpu") -> Any:
     """Run a task in a worker process, where it has one thread and nobody to tell of progress."""
-    return task(Device("cpu", 1), lambda share: None)
+    return task(Device(kind, 1), lambda share: None)

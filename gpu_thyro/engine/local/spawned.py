@@ -9,14 +9,16 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import partial
 
 from loky import ProcessPoolExecutor
 
+from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.engine.local.calls import DIED, Done, attempt, run_apart
 from gpu_thyro.engine.local.one_thread import ONE_THREAD
-from gpu_thyro.engine.workers import Task
+from gpu_thyro.engine.local.room import room_for_processes
+from gpu_thyro.engine.workers import Result, Task
 
 
 class Spawned:
@@ -28,26 +30,56 @@ class Spawned:
             1, initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD
         )
         self._ready = self._executor.submit(_warm_up, example)
-        self._has_died = False
+        self.has_died = False
+
+    def call(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
+        return self._executor.submit(function, *arguments)
+
+    def run(self, task: Task[Result], kind: DeviceKind = "cpu") -> Result:
+        """Raises `BrokenExecutor` if the process dies."""
+        try:
+            return self.call(run_apart, task, kind).result()
+        except BrokenExecutor:
+            self.has_died = True
+            raise
 
     def work(
         self, turns: Iterator[int], task_of: Callable[[int], Task], tell: Callable[[Done], None]
     ) -> None:
         """Once the process is ready, give it tasks for as long as any are left."""
-        if self._has_died or attempt(0, self._ready.result).error:
+        if self.has_died or attempt(0, self._ready.result).error:
             return
         for number in turns:
-            done = attempt(number, partial(self._run, task_of(number)))
-            self._has_died = isinstance(done.error, BrokenExecutor)
-            tell(Done(number, DIED) if self._has_died else done)
-            if self._has_died:
+            done = attempt(number, partial(self.run, task_of(number)))
+            tell(Done(number, DIED) if self.has_died else done)
+            if self.has_died:
                 return
 
     def end(self) -> None:
         self._executor.shutdown(kill_workers=True)
 
-    def _run(self, task: Task) -> object:
-        return self._executor.submit(run_apart, task).result()
+
+class SpawnedPool:
+    """Processes that are started as they are wanted, by any thread, and last until `close`."""
+
+    def __init__(self) -> None:
+        self.processes: list[Spawned] = []
+        self._lock, self._is_closed = threading.Lock(), False
+
+    def grow_to(self, count: int, example: object = None) -> list[Spawned]:
+        """Start as many of the missing processes as there is room for, and return those."""
+        with self._lock:
+            had = len(self.processes)
+            if count > had and not self._is_closed:
+                missing = min(count, room_for_processes()) - had
+                self.processes += [Spawned(example) for _ in range(missing)]
+            return self.processes[had:]
+
+    def close(self) -> None:
+        with self._lock, ThreadPoolExecutor(len(self.processes) + 1) as ending:
+            self._is_closed = True
+            for process in self.processes:
+                ending.submit(process.end)
 
 
 def _prepare(driver: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpu_thyro.engine.local.calls import DIED, Done, attempt, with_its_trace
 from gpu_thyro.engine.local.forks import Fork, can_fork
-from gpu_thyro.engine.local.under_way import room_for_processes
+from gpu_thyro.engine.local.room import room_for_processes
 from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.workers import Work
 

@@ -1,42 +1,35 @@
 """The threads and processes that work on one list of tasks.
 
-Large files and GPU work go to threads, since their loops release the GIL and they share one CUDA
-context. Fits, figures and many small files hold the GIL, so this process and others take them in
-turn.
+Large files and GPU work go to threads, since their loops release the GIL. Fits, figures and many
+small files hold the GIL, so this process and others take them in turn. Where there is no forking,
+threads begin on the small files too, and `Relief` brings in processes if the work lasts.
 """
 
-import multiprocessing
 import operator
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import psutil
 from threadpoolctl import ThreadpoolController
 
 from gpu_thyro.compute.device import Device
-from gpu_thyro.engine.local.calls import Done, attempt
+from gpu_thyro.engine.local.calls import DIED, Done, attempt
 from gpu_thyro.engine.local.forks import ForkedTeam, can_fork
-from gpu_thyro.engine.local.spawned import Spawned
+from gpu_thyro.engine.local.relief import Relief
+from gpu_thyro.engine.local.room import room_for_processes
+from gpu_thyro.engine.local.spawned import Spawned, SpawnedPool
 from gpu_thyro.engine.workers import STILL_WORKING, OnProgress, Work
 
 _TICK_SECONDS = 0.25
-_BYTES_PER_PROCESS = 512 << 20
 # With this many files for each core, the last of them leaves the other cores idle only briefly.
 _LEAST_FILES_PER_FORK = 4
-
-
-def room_for_processes() -> int:
-    """How many worker processes the free memory allows."""
-    # Python lets a daemon, such as a worker of `multiprocessing.Pool`, start no process.
-    if multiprocessing.current_process().daemon:
-        return 0
-    return psutil.virtual_memory().available // _BYTES_PER_PROCESS
+# So many threads lose more to the GIL than the last files can cost, so one file a core is enough.
+_MANY_CORES = 8
 
 
 class UnderWay:
@@ -44,6 +37,7 @@ class UnderWay:
         self,
         works: Sequence[Work],
         cores: int,
+        spawned: SpawnedPool,
         on_progress: OnProgress,
         libraries: ThreadpoolController,
     ) -> None:
@@ -52,11 +46,13 @@ class UnderWay:
         self._backlog, self._done = _Backlog(works), SimpleQueue[Done]()
         self._is_cancelled, self._is_forking = False, can_fork()
         self.can_use_spawned = not self._is_forking and all(work.is_portable for work in works)
+        self._relief = Relief(spawned, cores)
         self._threads: list[threading.Thread] = []
         self._team: ForkedTeam | None = None
 
         sizes = [work.size or 0 for work in works]
-        are_many_files = cores > 1 and 0 < max(sizes) * cores * _LEAST_FILES_PER_FORK <= sum(sizes)
+        least_files = cores if cores >= _MANY_CORES else cores * _LEAST_FILES_PER_FORK
+        are_many_files = cores > 1 and 0 < max(sizes) * least_files <= sum(sizes)
         are_files_forked = self._is_forking and are_many_files
         self._in_turn, self._on_threads = list[int](), list[int]()
         for number, work in enumerate(works):
@@ -130,8 +126,14 @@ class UnderWay:
             self._on_progress(number, share)
 
         work = self._works[number]
-        threads = work.threads(most_threads, self._backlog.bytes_left)
-        result = work.task(Device(work.device, threads), progress)
+        device = Device(work.device, work.threads(most_threads, self._backlog.bytes_left))
+        if work.size is None or not self.can_use_spawned:
+            result = work.task(device, progress)
+        else:
+            try:
+                result = self._relief.run(work.task, device, progress)
+            except BrokenExecutor:
+                result = DIED
         self._backlog.advance(number, 1.0)
         return result
 

@@ -6,15 +6,14 @@ is safe. Elsewhere they take seconds to start, so they are spawned only for long
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from gpu_thyro.compute.device import DeviceKind
-from gpu_thyro.engine.local.spawned import Spawned
-from gpu_thyro.engine.local.under_way import UnderWay, room_for_processes
+from gpu_thyro.engine.local.spawned import SpawnedPool
+from gpu_thyro.engine.local.under_way import UnderWay
 from gpu_thyro.engine.workers import OnProgress, Work
 
 SPAWN_AFTER_SECONDS = 0.25
@@ -28,7 +27,7 @@ class LocalWorkers:
 
     def __init__(self, cores: int) -> None:
         self._cores = cores
-        self._spawned: list[Spawned] = []
+        self._spawned = SpawnedPool()
         self._expected: tuple[int, object] = (0, None)
         self._latest: UnderWay | None = None
 
@@ -40,9 +39,7 @@ class LocalWorkers:
         """A thread that is deep in a library is left behind, and stops at its next progress."""
         if self._latest:
             self._latest.cancel()
-        with ThreadPoolExecutor(len(self._spawned) + 1) as ending:
-            for process in self._spawned:
-                ending.submit(process.end)
+        self._spawned.close()
         if self._latest:
             self._latest.wait(_GRACE_SECONDS)
 
@@ -59,11 +56,12 @@ class LocalWorkers:
         if not works:
             return
         libraries, began = ThreadpoolController(), time.monotonic()
-        self._latest = under_way = UnderWay(works, self._cores, on_progress, libraries)
+        under_way = UnderWay(works, self._cores, self._spawned, on_progress, libraries)
+        self._latest = under_way
         with libraries.limit(limits=1):
             under_way.start()
             if under_way.can_use_spawned:
-                under_way.enlist(self._spawned)
+                under_way.enlist(self._spawned.processes)
             for _ in works:
                 done = None
                 while done is None:
@@ -79,11 +77,6 @@ class LocalWorkers:
             self._latest = None
 
     def _spawn_for(self, under_way: UnderWay) -> None:
-        if not under_way.can_use_spawned:
-            return
-        wanted, example = under_way.waiting() or self._expected
-        if (missing := min(wanted, self._cores - 1) - len(self._spawned)) > 0:
-            room = room_for_processes() - len(self._spawned)
-            for _ in range(min(missing, room)):
-                self._spawned.append(Spawned(example))
-                under_way.enlist(self._spawned[-1:])
+        if under_way.can_use_spawned:
+            wanted, example = under_way.waiting() or self._expected
+            under_way.enlist(self._spawned.grow_to(min(wanted, self._cores - 1), example))

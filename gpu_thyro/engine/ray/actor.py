@@ -4,12 +4,16 @@ import logging
 import sys
 import traceback
 import warnings
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from threadpoolctl import threadpool_limits
 
 from gpu_thyro.compute.device import Device, DeviceKind, probe_cuda
+from gpu_thyro.engine.local.relief import Relief
+from gpu_thyro.engine.local.spawned import SpawnedPool
 from gpu_thyro.engine.workers import Result, Task
 from gpu_thyro.errors import RunError
 
@@ -34,9 +38,8 @@ class Actor:
 
     def __init__(self, kind: DeviceKind) -> None:
         self._kind = kind
-        # A warning can quote a patient's file, and whatever an actor prints stays in Ray's logs.
-        warnings.simplefilter("ignore")
-        logging.disable()
+        self._relief: Relief | None = None
+        _keep_quiet()
 
     @cached_property
     def _flaw(self) -> str | None:
@@ -49,13 +52,27 @@ class Actor:
 
         return Greeting(ray.get_runtime_context().get_node_id(), self._flaw)
 
-    def run(self, task: Task[Result], device: Device) -> Result | Raised:
+    def take_cores(self, cores: int) -> None:
+        """The processes that share these cores end when this one does."""
+        self._relief = self._relief or Relief(SpawnedPool(), cores, _keep_quiet)
+
+    def run(self, task: Task[Result], device: Device, reads_file: bool) -> Result | Raised:
         try:
             _use_one_blas_thread(len(sys.modules))
+            if reads_file and self._relief:
+                # If the file kills its process it is tried here, where a crash is dealt with.
+                with suppress(BrokenExecutor):
+                    return self._relief.run(task, device, lambda share: None)
             return task(device, lambda share: None)
         except Exception as error:
             is_plain = isinstance(error, OSError | RunError)
             return Raised(error if is_plain else RuntimeError(repr(error)), traceback.format_exc())
+
+
+def _keep_quiet() -> None:
+    """A warning can quote a patient's file, and whatever an actor prints stays in Ray's logs."""
+    warnings.simplefilter("ignore")
+    logging.disable()
 
 
 @lru_cache(maxsize=1)

@@ -13,7 +13,7 @@ from gpu_thyro.compute.device import CudaProbe, Device, DeviceKind, probe_cuda
 from gpu_thyro.engine.ray.actor import Raised
 from gpu_thyro.engine.ray.crew import BrokenGpuError, Crew, Seat
 from gpu_thyro.engine.ray.nodes import Nodes
-from gpu_thyro.engine.workers import Failure, OnProgress, Work
+from gpu_thyro.engine.workers import STILL_WORKING, Failure, OnProgress, Work
 from gpu_thyro.errors import counted
 
 _TRIES_PER_TASK = 3
@@ -82,12 +82,14 @@ class RayActors:
     def map(self, works: Sequence[Work], on_progress: OnProgress) -> Iterator[tuple[int, Any]]:
         try:
             if works:
-                yield from self._share_out(works)
+                yield from self._share_out(works, on_progress)
         except BaseException:
             self._disband()
             raise
 
-    def _share_out(self, works: Sequence[Work]) -> Iterator[tuple[int, Any]]:
+    def _share_out(
+        self, works: Sequence[Work], on_progress: OnProgress
+    ) -> Iterator[tuple[int, Any]]:
         waiting: dict[Crew, deque[int]] = {}
         for number, work in enumerate(works):
             waiting.setdefault(self._crew(work.device), deque()).append(number)
@@ -104,7 +106,8 @@ class RayActors:
                 while numbers and (seat := crew.seat(alone=crashes[numbers[0]] > 0)):
                     work = works[number := numbers.popleft()]
                     threads = min(work.threads(crew.cores, bytes_left), seat.cores)
-                    call = seat.actor.run.remote(work.task, Device(work.device, threads))
+                    device, reads_file = Device(work.device, threads), work.size is not None
+                    call = seat.actor.run.remote(work.task, device, reads_file)
                     busy[call] = _Call(number, seat)
 
         for crew in waiting:
@@ -115,6 +118,8 @@ class RayActors:
             hand_out()
             greetings = {call: crew for crew in waiting for call in crew.greetings}
             ready, _ = ray.wait([*busy, *greetings], timeout=1.0)
+            if not ready:
+                on_progress(STILL_WORKING, 0.0)
             for call in ready:
                 if call in greetings:
                     greetings[call].admit(call)

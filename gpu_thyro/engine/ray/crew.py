@@ -132,6 +132,8 @@ class Crew:
         problems = self._nodes.problems([greeting.node])
         if not (problems or greeting.flaw):
             self._cores_of[actor] = self._nodes.cores_of_actor(self._kind, greeting.node)
+            if self._cores_of[actor] > 1:
+                actor.take_cores.remote(self._cores_of[actor])
             self._with_room.add(actor)
             return
         self.dismiss(actor)
