@@ -8,7 +8,7 @@ a header declares, such as imzML's SHA-1, has to run through the file in order.
 import hashlib
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,6 +19,8 @@ CONTENT = "xxh3"
 
 BLOCK_BYTES = 1 << 20
 _LEAST_BLOCKS_PER_THREAD = 16
+# Each read has to win the GIL back, and more blocks than this would not stay in the cache.
+_BLOCKS_PER_READ = 4
 # A checksum that stays this close behind the reader still finds the bytes in the page cache.
 _MOST_LAG_BYTES, _LEAST_STEP_BYTES = 1 << 30, 1 << 24
 
@@ -84,17 +86,32 @@ class FileHashes:
         return xxh3_128(b"".join(self._blocks[block] for block in blocks)).hexdigest()
 
     def _read_blocks(self, blocks: list[int]) -> None:
+        buffer = memoryview(bytearray(min(len(blocks), _BLOCKS_PER_READ) * BLOCK_BYTES))
         with self.path.open("rb") as file:
-            for block in blocks:
-                file.seek(block * BLOCK_BYTES)
-                self._blocks[block] = _block_digest(file.read(BLOCK_BYTES))
+            for first, count in _consecutive(blocks):
+                file.seek(first * BLOCK_BYTES)
+                read = buffer[: file.readinto(buffer[: count * BLOCK_BYTES])]
+                for place in range(count):
+                    block = read[place * BLOCK_BYTES :][:BLOCK_BYTES]
+                    self._blocks[first + place] = _block_digest(block)
+
+
+def _consecutive(blocks: list[int]) -> Iterator[tuple[int, int]]:
+    """Yield the first block and the count of each run of blocks that one read can fetch."""
+    first, count = blocks[0], 0
+    for block in blocks:
+        if block != first + count or count == _BLOCKS_PER_READ:
+            yield first, count
+            first, count = block, 0
+        count += 1
+    yield first, count
 
 
 def _blocks_in(size: int) -> int:
     return -(-size // BLOCK_BYTES)
 
 
-def _block_digest(block: bytes | memoryview) -> bytes:
+def _block_digest(block: memoryview) -> bytes:
     # Unlike the one-call functions, `update` lets other threads run in every release of xxhash.
     digest = xxh3_128()
     digest.update(block)

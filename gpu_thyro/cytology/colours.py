@@ -37,7 +37,7 @@ def rgb_from(mode: str, channels: np.ndarray) -> np.ndarray:
 
 
 def _camera_bits(colour: np.ndarray) -> int:
-    """A bright field fills its camera's range, which is often less than the file's."""
+    """Judge the camera's bit depth, often less than the file's, by how bright the glass is."""
     if colour.dtype == np.uint8:
         return 8
     # A few hot pixels must not decide it.

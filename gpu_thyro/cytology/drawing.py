@@ -18,6 +18,9 @@ Colour = tuple[int, int, int]
 Key = Mapping[str, Colour]
 """What each colour of outline means."""
 
+SHOWN_FIELDS = 12
+"""A slide has thousands of fields. Only this many, the most cellular, keep an overlay."""
+
 LONGEST_SIDE = 1400
 _THUMBNAIL_SIDE = 320
 

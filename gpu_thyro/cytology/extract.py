@@ -13,9 +13,10 @@ from shapely.affinity import translate
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.compute.threads import map_ahead
+from gpu_thyro.cytology.drawing import SHOWN_FIELDS
 from gpu_thyro.cytology.features import FEATURES
 from gpu_thyro.cytology.fields import Field, analyse_field
-from gpu_thyro.cytology.images import check_image, read_image
+from gpu_thyro.cytology.images import read_field
 from gpu_thyro.cytology.number_text import ALL_DECIMALS, csv_rows
 from gpu_thyro.cytology.overlays import overlay_jpegs
 from gpu_thyro.cytology.particles.measurements import COLUMNS
@@ -25,9 +26,6 @@ from gpu_thyro.cytology.settings import ExtractSettings
 from gpu_thyro.cytology.slides import Region, Slide, is_slide
 from gpu_thyro.cytology.staining import colour_features, mean_colour, sample_step
 from gpu_thyro.modality.passes import PassResult, Workspace
-
-SHOWN_FIELDS = 12
-"""A slide has thousands of fields. Only its most cellular keep their particles and overlay."""
 
 COUNTS = (
     "left",
@@ -66,8 +64,8 @@ def extract_file(
     """`power` is `mid`, `high` or empty. A given pixel size overrules the file's own."""
     device, sidecars, warnings = work.device, sidecars or Sidecars(), []
     if not is_slide(path):
-        size, rgb = pixel_size_um or check_image(path), read_image(path)
-        region = 0, 0, rgb.shape[1], len(rgb)
+        rgb, stated_size = read_field(path)
+        size, region = pixel_size_um or stated_size, (0, 0, rgb.shape[1], len(rgb))
         area = area_to_measure(sidecars, *region[2:])
         measured = _measure(region, rgb, area and mask_of(area, region), settings, size, device)
         arrays = _gathered(iter([measured]), size)
@@ -135,7 +133,9 @@ def _slide_fields(
 
 
 def _gathered(fields: Iterator[_Measured], pixel_size_um: float) -> dict[str, np.ndarray]:
+    """Every field's features and counts, and the files of the most cellular ones."""
     features, counts, colours = [], [], []
+    # This is a heap, so its first entry is the field with the fewest nuclei.
     shown: list[tuple[int, int, dict[str, Any]]] = []
     for number, measured in enumerate(fields):
         field = measured.field
@@ -146,9 +146,11 @@ def _gathered(fields: Iterator[_Measured], pixel_size_um: float) -> dict[str, np
         flags = field.is_empty, field.is_swallowed
         counts.append((*extent, field.threshold, *gated, field.nuclei, *flags))
         if len(shown) < SHOWN_FIELDS:
-            heapq.heappush(shown, (field.nuclei, number, _details(measured, pixel_size_um)))
+            heapq.heappush(shown, (field.nuclei, number, _files_to_show(measured, pixel_size_um)))
         elif field.nuclei > shown[0][0]:
-            heapq.heapreplace(shown, (field.nuclei, number, _details(measured, pixel_size_um)))
+            heapq.heapreplace(
+                shown, (field.nuclei, number, _files_to_show(measured, pixel_size_um))
+            )
     return {
         "features": np.array(features).reshape(-1, len(FEATURES)),
         "counts": np.array(counts, np.int64).reshape(-1, len(COUNTS)),
@@ -168,6 +170,6 @@ def _particle_table(field: Field) -> bytes:
     return header + csv_rows(columns, ALL_DECIMALS, _GATES, field.singles + 2 * field.clusters)
 
 
-def _details(measured: _Measured, pixel_size_um: float) -> dict[str, np.ndarray]:
+def _files_to_show(measured: _Measured, pixel_size_um: float) -> dict[str, np.ndarray]:
     particles = np.frombuffer(_particle_table(measured.field), np.uint8)
     return {"particles": particles} | overlay_jpegs(measured.rgb, measured.field, pixel_size_um)

@@ -29,7 +29,7 @@ from gpu_thyro.cytology.surround import Aperture, find_aperture, touches_the_rim
 from gpu_thyro.cytology.threshold import default_threshold, histogram_of, is_empty
 from gpu_thyro.errors import DamagedFileError
 
-# So that neither a fibre nor one blot of ink can make a case adequate.
+# These limits keep a fibre or one blot of ink from making a case adequate.
 _FIBRE_ASPECT_RATIO, _MOST_NUCLEI_PER_CLUSTER = 8, 8
 # No threshold takes this level for foreground.
 _WHITE = 255
@@ -63,6 +63,8 @@ class Field:
 
 
 class _OnCpu:
+    """The steps that visit every pixel. `_OnCuda` has the same ones."""
+
     def __init__(self, rgb: np.ndarray, ball: Ball, recipe: Recipe) -> None:
         by_brightness = recipe.background == "brightness"
         self.green = cpu_background.corrected_green(rgb, ball, by_brightness, recipe.smooth)

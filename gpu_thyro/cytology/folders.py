@@ -49,10 +49,7 @@ def content_of(folder: Path, parts: SlideParts) -> FolderContent:
     for files, path in candidates.items():
         if objection := _objection(files):
             left_out[objection].append(path)
-        elif (stem := _SEGMENTERS_ENDING.sub("", path.stem)) != path.stem and (
-            path.parent,
-            stem,
-        ) in stems:
+        elif _is_made_from_another(path, stems):
             left_out[FROM_A_SEGMENTER].append(path)
         else:
             usable[path] = files
@@ -73,6 +70,12 @@ def content_of(folder: Path, parts: SlideParts) -> FolderContent:
             left_out[_MAY_SHOW_LABEL].append(path)
             del usable[path]
     return FolderContent(usable, dict(left_out))
+
+
+def _is_made_from_another(path: Path, stems: set[tuple[Path, str]]) -> bool:
+    """Say whether a file is named as a segmenter names its output for a file in the same folder."""
+    stem = _SEGMENTERS_ENDING.sub("", path.stem)
+    return stem != path.stem and (path.parent, stem) in stems
 
 
 def _is_earlier_result(path: Path, folder: Path) -> bool:

@@ -1,6 +1,8 @@
 """Reading a microscope field of any common format as 8-bit RGB."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -42,25 +44,15 @@ def read_image(path: str | PathLike[str]) -> np.ndarray:
         If the file cannot be read or decoded, is too small or too large, is a stack of planes, or
         is a scanner's slide.
     """
-    path = Path(path)
-    _check_format(path)
-    with decoding(path):
-        if path.suffix.lower() in TIFF_SUFFIXES:
-            with tifffile.TiffFile(path) as tiff:
-                return read_whole(_tiff_field(tiff, path), path)
-        with Image.open(path, formats=_PILLOW_FORMATS) as picture:
-            _check_picture(picture, path)
-            if picture.format == "PNG":
-                # Pillow would keep only the high byte of a 12-bit camera's 16-bit colour.
-                channels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-                return as_rgb(channels, colours=1 if channels.shape[2] < 3 else 3, has_alpha=True)
-            if picture.format == "JPEG" and picture.mode == "RGB":
-                # The same decoder as Pillow's, without its copies. It would pad a file that is
-                # cut short with grey, so one that lacks its closing marker is left to Pillow.
-                encoded = path.read_bytes()
-                if encoded.endswith(_END_OF_JPEG):
-                    return imagecodecs.jpeg8_decode(encoded, outcolorspace="RGB")
-            return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
+    return read_field(Path(path))[0]
+
+
+def read_field(path: Path) -> tuple[np.ndarray, float]:
+    """Return the RGB pixels, and the pixel size in micrometres that the header states, or NaN."""
+    with _opened(path) as image:
+        if isinstance(image, TiffImage):
+            return read_whole(image, path), image.pixel_size_um
+        return _decoded(image, path), math.nan
 
 
 def check_image(path: Path) -> float:
@@ -68,14 +60,40 @@ def check_image(path: Path) -> float:
 
     Raise `DamagedFileError` for any fault that the header shows.
     """
+    with _opened(path) as image:
+        return image.pixel_size_um if isinstance(image, TiffImage) else math.nan
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TiffImage | Image.Image]:
+    """Open a field, and check its header."""
     _check_format(path)
     with decoding(path):
         if path.suffix.lower() in TIFF_SUFFIXES:
             with tifffile.TiffFile(path) as tiff:
-                return _tiff_field(tiff, path).pixel_size_um
-        with Image.open(path, formats=_PILLOW_FORMATS) as picture:
-            _check_picture(picture, path)
-    return math.nan
+                image = main_image(tiff, path)
+                check_size(path, image.page.imagewidth, image.page.imagelength)
+                yield image
+        else:
+            with Image.open(path, formats=_PILLOW_FORMATS) as picture:
+                check_size(path, *picture.size)
+                if picture.format == "PNG" and getattr(picture, "is_animated", False):
+                    raise stack_error(path)
+                yield picture
+
+
+def _decoded(picture: Image.Image, path: Path) -> np.ndarray:
+    if picture.format == "PNG":
+        # Pillow would keep only the high byte of a 12-bit camera's 16-bit colour.
+        channels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+        return as_rgb(channels, colours=1 if channels.shape[2] < 3 else 3, has_alpha=True)
+    if picture.format == "JPEG" and picture.mode == "RGB":
+        # This is Pillow's decoder too, without the copies that hold the GIL. But it would pad a
+        # file that is cut short with grey, so one that lacks its closing marker is left to Pillow.
+        encoded = path.read_bytes()
+        if encoded.endswith(_END_OF_JPEG):
+            return imagecodecs.jpeg8_decode(encoded, outcolorspace="RGB")
+    return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
 def _check_format(path: Path) -> None:
@@ -91,15 +109,3 @@ def _check_format(path: Path) -> None:
             f"{path.name} is not an image. If it is part of a MIRAX slide, name the .mrxs file, "
             "which belongs beside its folder."
         )
-
-
-def _check_picture(picture: Image.Image, path: Path) -> None:
-    check_size(path, *picture.size)
-    if picture.format == "PNG" and getattr(picture, "is_animated", False):
-        raise stack_error(path)
-
-
-def _tiff_field(tiff: tifffile.TiffFile, path: Path) -> TiffImage:
-    image = main_image(tiff, path)
-    check_size(path, image.page.imagewidth, image.page.imagelength)
-    return image

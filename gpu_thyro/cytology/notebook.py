@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu_thyro.compute.device import choose_device
 from gpu_thyro.cytology.fields import Field, analyse_field
-from gpu_thyro.cytology.refusals import MAX_PIXELS, MIN_SIDE
+from gpu_thyro.cytology.refusals import checked_field
 from gpu_thyro.cytology.settings import Recipe
 
 
@@ -36,11 +36,5 @@ def measure_field(
     ValueError
         If `rgb` is of another type or shape, or too small or too large.
     """
-    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
-        raise ValueError(f"Expected 8-bit RGB as `read_image` gives, not {rgb.dtype} {rgb.shape}.")
-    if min(rgb.shape[:2]) < MIN_SIDE or rgb[..., 0].size > MAX_PIXELS:
-        raise ValueError(
-            f"A field needs {MIN_SIDE} pixels a side, and at most {MAX_PIXELS:,} in all."
-        )
-    kind = choose_device(device, gains_from_gpu=False)
-    return analyse_field(np.ascontiguousarray(rgb), recipe or Recipe(), pixel_size_um, kind)
+    rgb, kind = checked_field(rgb), choose_device(device, gains_from_gpu=False)
+    return analyse_field(rgb, recipe or Recipe(), pixel_size_um, kind)

@@ -30,7 +30,7 @@ def labelled_numbers(
     """
     encoded = [label.encode() for label in labels]
     lengths = np.array([len(label) for label in encoded])
-    kinds, numbers = np.ravel(kinds).astype(np.int64), np.ravel(numbers).astype(float)
+    kinds, numbers = np.ravel(kinds), np.ravel(numbers)
     text = np.empty(lengths[kinds].sum() + _LONGEST_NUMBER * len(numbers), np.uint8)
     letters = np.frombuffer(b"".join(encoded), np.uint8)
     end = _write(letters, starts_of(lengths), np.array(decimals), kinds, numbers, text)
@@ -40,14 +40,13 @@ def labelled_numbers(
 def csv_rows(
     columns: Mapping[str, np.ndarray],
     decimals: int,
-    words: Sequence[str] = (),
+    words: Sequence[str],
     word_of_row: np.ndarray | int = 0,
 ) -> bytes:
-    """The lines of a CSV file below its header. Given `words`, each line ends with one of them."""
-    count, endings = len(columns), [f",{word}\n" for word in words] or ["\n"]
-    numbers = np.column_stack(
-        [*columns.values(), np.full(len(next(iter(columns.values()))), np.nan)]
-    )
+    """The lines of a CSV file below its header. Each has its numbers, and then one of `words`."""
+    count, endings = len(columns), [f",{word}\n" for word in words]
+    # A last column of NaN carries the lines' endings.
+    numbers = np.insert(np.array([*columns.values()], float).T, count, np.nan, axis=1)
     kinds = np.tile(np.arange(count + 1), (len(numbers), 1))
     kinds[:, -1] += word_of_row
     return labelled_numbers(

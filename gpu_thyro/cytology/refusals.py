@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from gpu_thyro.errors import DamagedFileError
@@ -37,6 +38,17 @@ def check_size(path: Path, width: int, height: int, most_pixels: int = MAX_PIXEL
         )
     if width * height > most_pixels:
         raise _too_large(path, most_pixels)
+
+
+def checked_field(rgb: np.ndarray) -> np.ndarray:
+    """Return a notebook's array as the loops need it, or raise `ValueError` if it is no field."""
+    if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
+        raise ValueError(f"Expected 8-bit RGB as `read_image` gives, not {rgb.dtype} {rgb.shape}.")
+    if min(rgb.shape[:2]) < MIN_SIDE or rgb[..., 0].size > MAX_PIXELS:
+        raise ValueError(
+            f"A field needs {MIN_SIDE} pixels a side, and at most {MAX_PIXELS:,} in all."
+        )
+    return np.ascontiguousarray(rgb)
 
 
 def stack_error(path: Path) -> DamagedFileError:

@@ -1,4 +1,4 @@
-"""An image or a slide behind one face, in the coordinates that QuPath gives it."""
+"""One interface to an image or a slide, in the coordinates that QuPath gives it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpu_thyro.cytology.images import check_image, read_image
+from gpu_thyro.cytology.images import read_field
 from gpu_thyro.cytology.slides import Region, Slide, is_slide
 from gpu_thyro.cytology.staining import sample_step
 from gpu_thyro.cytology.surround import find_aperture
@@ -45,7 +45,8 @@ class Scan(ABC):
     is_slide: bool
 
     @abstractmethod
-    def fields(self, longest_side: int) -> list[Region]: ...
+    def fields(self, longest_side: int) -> list[Region]:
+        """The regions that are measured one by one. A plain image is a single field."""
 
     @abstractmethod
     def pixels(self, region: Region) -> np.ndarray: ...
@@ -71,7 +72,7 @@ class _Image(Scan):
     is_slide = False
 
     def __init__(self, path: Path) -> None:
-        self.pixel_size_um, self._rgb = check_image(path), read_image(path)
+        self._rgb, self.pixel_size_um = read_field(path)
         self.height, self.width, _ = self._rgb.shape
         aperture = find_aperture(self._rgb)
         rgb = np.ascontiguousarray(self._rgb[aperture.rows, aperture.columns])

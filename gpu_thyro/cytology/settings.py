@@ -22,35 +22,40 @@ class Recipe(Settings):
     """How a field is measured. The defaults are ImageJ's, with the paper's gates."""
 
     background: Literal["brightness", "separate"] = "brightness"
-    """Correct the brightness and keep the hue, or correct green on its own."""
+    """`paper` only: subtract the background from the brightness and keep the hue, or from the green
+    channel on its own."""
     smooth: bool = True
-    """A 3 x 3 mean before the ball is rolled."""
+    """`paper` only: apply a 3 x 3 mean filter before the background is estimated."""
     threshold: (
         Literal["default", "otsu", "isodata", "yen", "triangle"]
         | Annotated[int, Field(ge=0, le=254)]
     ) = "default"
-    """ImageJ's Default, one of scikit-image's, or a grey level."""
+    """`paper` only: the thresholding method (`default` is ImageJ's), or a grey level."""
     include_holes: bool = True
-    """Measure everything inside a particle's outline."""
+    """`paper` only: count the holes inside a particle as part of it."""
     exclude_edges: bool = False
-    """Drop particles that touch the border."""
+    """`paper` only: leave out the particles that touch the field's border."""
     single_min_circularity: float = Field(0.5, ge=0, le=1)
-    """The single gate's least circularity."""
+    """`paper` only: the least circularity of a particle that counts as a single nucleus."""
 
     ball_radius_px: float = Field(50.0, ge=1, le=MAX_BALL_RADIUS_PX)
-    """The rolling ball, up to 1,000."""
+    """`paper` only: the radius of the rolling ball that estimates the background, up to 1,000
+    pixels."""
     single_area_px: tuple[Positive, Positive] = (100.0, 1200.0)
-    """The single gate's least and greatest area."""
+    """`paper` only: the least and greatest area of a single nucleus, in pixels."""
     cluster_min_area_px: Positive | None = None
-    """The cluster gate's least area; by default the single gate's greatest."""
+    """`paper` only: the least area of a cluster, in pixels. By default it is the greatest area of a
+    single nucleus."""
 
     # This is 50 pixels of the paper's high-power camera.
     ball_radius_um: Positive = 12.65
-    """In micrometres, the rolling ball."""
+    """`paper` only: the rolling ball's radius in micrometres, used with `single_area_um2`."""
     single_area_um2: tuple[Positive, Positive] | None = None
-    """The single gate in micrometres. Set it to work in them throughout."""
+    """`paper` only: the least and greatest area of a single nucleus, in square micrometres. Setting
+    it puts every measurement in micrometres."""
     cluster_min_area_um2: Positive | None = None
-    """The same as `cluster_min_area_px`, in micrometres."""
+    """`paper` only: the least area of a cluster, in square micrometres, used with
+    `single_area_um2`."""
 
     @property
     def in_micrometres(self) -> bool:
@@ -73,7 +78,7 @@ class SlideSettings(Settings):
     """All that the default method's extract depends on, beside a file's own row of the sheet."""
 
     slide_field_px: int = Field(2048, ge=256, le=8192)
-    """The longest side of a slide's fields."""
+    """A slide is cut into fields of at most this many pixels a side."""
 
 
 class ExtractSettings(SlideSettings, Recipe):
@@ -84,32 +89,37 @@ class CytologySettings(ExtractSettings):
     file: Name = "file"
     """The sheet's column of images, folders or slides."""
     method: Literal["auto", "paper"] = "auto"
-    """Find nuclei with the network, or particles with the paper's threshold. Without this key, any
-    key of that threshold, its rolling ball or its gates selects the paper's."""
+    """`auto` finds nuclei with the neural network, and `paper` thresholds the image as the paper
+    did. If this is not set, any key that only `paper` has selects it."""
     magnification: Name | None = None
-    """A column that says `mid` (`100x`, `10x`) or `high` (`400x`, `40x`)."""
+    """The column that gives each image's magnification: `mid` (or `100x`, `10x`) or `high` (or
+    `400x`, `40x`)."""
     pixel_size_um: (
         Name | Annotated[float, Field(ge=SMALLEST_PIXEL_UM, le=LARGEST_PIXEL_UM)] | None
     ) = None
-    """A number from 0.01 to 10, or a column of them. A file's own is used where none is given."""
+    """The width of a pixel in micrometres, from 0.01 to 10, or the column that holds it. By default
+    each file's own is used."""
     regions: Name | None = None
     """A column of GeoJSON files from QuPath. Only the inside of their annotations is measured."""
     nuclei: Name | None = None
-    """A column of label images or GeoJSON files from another segmenter, to use in place of ours."""
+    """`auto` only: a column of label images or GeoJSON files from another segmenter, to use in
+    place of the built-in one."""
     marks: Name | None = None
-    """A column of GeoJSON files with objects classed `keep` or `drop`, to teach the filter."""
+    """`auto` only: a column of GeoJSON files with objects classed `keep` or `drop`, from which a
+    filter learns what is not a nucleus."""
 
     min_nuclei: int = Field(10, ge=0)
-    """A case with fewer gets a no-call, and is not trained on."""
+    """A nodule with fewer nuclei than this gets no call, and is not trained on."""
     min_groups: int = Field(0, ge=0)
-    """The same for groups of ten nuclei or more. Bethesda asks a whole benign specimen for 6."""
+    """`auto` only: a nodule with fewer groups of ten or more nuclei gets no call. Bethesda asks for
+    6 in a whole benign specimen."""
     classifiers: tuple[Literal["logistic", "extra_trees", "boosting", "forest"], ...] = Field(
         ("logistic",), min_length=1
     )
-    """What the inner folds choose among. The paper's method has only the trees, and all three of
-    them by default."""
+    """The classifiers among which inner cross-validation chooses. `paper` has no `logistic`, and
+    tries the other three by default."""
     trees: int = Field(100, ge=1, le=5000)
-    """How many trees each classifier grows that has any."""
+    """The number of trees in each classifier that is made of trees."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -8,8 +8,8 @@ from gpu_thyro.stats.means import mean_of_defined
 
 COLOUR_FEATURES = 9
 _SAMPLES = 20_000
-# Shares of a field's pixels, from the darkest. Its mean would tell how cellular it is, and so would
-# any share of stain that the nuclei cannot fill.
+# These are ranges of a field's pixels, counted from the darkest. The stain's is narrow enough for
+# the nuclei of any field to fill it, or its colour would also tell how cellular the field is.
 _STAIN, _BACKGROUND, _GLASS = (0, 0.01), (0.45, 0.55), (0.95, 1)
 _LEAST_PIXELS = 100
 

@@ -253,6 +253,17 @@ def test_a_truncated_image_is_never_half_read(tmp_path, name, kept):
         read_image(path)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 0}, {"progressive": True}, {"keep_rgb": True}], ids=str
+)
+@pytest.mark.parametrize("trailer", [b"", b"a camera's own notes"])
+def test_a_jpeg_has_the_pixels_that_pillow_finds(tmp_path, options, trailer):
+    Image.fromarray(simulated_field(0, size=(75, 51))).save(path := tmp_path / "a.jpg", **options)
+    path.write_bytes(path.read_bytes() + trailer)
+    with Image.open(path) as picture:
+        np.testing.assert_array_equal(read_image(path), np.asarray(picture))
+
+
 def extracted(path, device="cpu", threads=2, **settings):
     options = CytologySettings(slide_field_px=512, **settings)
     work = Workspace(Device(device, threads))

@@ -13,7 +13,7 @@ from gpu_thyro.cytology import FEATURES, Recipe, measure_field
 from gpu_thyro.cytology.features import GROUPS, Gates
 from gpu_thyro.cytology.particles.cpu import tally_particles
 from gpu_thyro.cytology.particles.measurements import measure
-from gpu_thyro.cytology.threshold import default_threshold
+from gpu_thyro.cytology.threshold import default_threshold, histogram_of
 from tests.fields import blank_field, simulated_field
 
 planes = arrays(
@@ -83,6 +83,18 @@ def test_the_gates_are_inclusive_and_meet_at_their_border():
 
 def test_the_groups_have_the_papers_sizes():
     assert [int(mask.sum()) for mask in GROUPS.values()] == [14, 72, 2, 16, 56, 40, 14, 2]
+
+
+@given(arrays(np.uint8, array_shapes(max_dims=2, max_side=9)))
+def test_the_histogram_counts_every_pixel(plane):
+    assert histogram_of(plane).tolist() == np.bincount(plane.ravel(), minlength=256).tolist()
+
+
+def test_runs_are_found_in_several_blocks_alike(monkeypatch):
+    green = np.random.default_rng(0).integers(0, 16, (40, 24))
+    expected = particles_of(green)
+    monkeypatch.setattr("gpu_thyro.cytology.particles.runs._RUNS_AT_ONCE", 10)
+    np.testing.assert_equal(particles_of(green), expected)
 
 
 def test_the_threshold_of_a_flat_histogram():

@@ -68,6 +68,27 @@ def test_the_geojson_has_what_qupaths_reader_needs(tmp_path):
     assert table(out / "features.csv")["mid.TotalArea"].item() == listed["Area"].sum()
 
 
+@pytest.mark.parametrize(
+    ("sizes", "unit", "pixel_areas", "files_units"),
+    [((0.5, 0.25), "um", (0.25, 0.0625), ["um", "um"]), ((0.5, None), "px", (1, 1), ["um", "px"])],
+)
+def test_the_features_of_all_files_have_one_stated_unit(
+    tmp_path, sizes, unit, pixel_areas, files_units
+):
+    for number in range(2):
+        write_image(tmp_path / f"{number}.png", RGB - np.uint8(number))
+        tifffile.imwrite(tmp_path / f"labels{number}.tif", LABELS)
+    rows = {"sample": ["a", "b"], "file": ["0.png", "1.png"], "size": sizes}
+    rows["masks"] = ["labels0.tif", "labels1.tif"]
+    study = study_of(tmp_path, rows, 'nuclei = "masks"\npixel_size_um = "size"')
+    out = gpu_thyro.extract(study, tmp_path / "out", **HERE).out / "cytology"
+    features = table(out / "features.csv")
+    assert features["unit"].tolist() == [unit, unit]
+    assert (features["mid.TotalArea"] / pixel_areas == np.count_nonzero(LABELS)).all()
+    listed = (pd.read_csv(out / f"nuclei/{name}.csv") for name in ("a_0", "b_1"))
+    assert [nuclei["Unit"][0] for nuclei in listed] == files_units
+
+
 def test_exported_nuclei_come_back_unchanged(files, plain, tmp_path):
     (tmp_path / "back.geojson").write_bytes(exhibits.unpacked(plain["geojson.0"]))
     again = extract_of(files[0], 0.5, nuclei=tmp_path / "back.geojson")

@@ -61,9 +61,9 @@ def test_an_eyepieces_surround_is_not_part_of_the_field(tmp_path):
 
 
 def test_a_scale_bar_has_a_round_length():
-    picture = Image.new("RGB", (600, 200), "grey")
+    picture = np.full((200, 600, 3), 128, np.uint8)
     add_scale_bar(picture, step=2, pixel_size_um=0.25)
-    assert (np.array(picture)[-6] == 0).all(axis=1).sum() == 50 / 0.25 / 2
+    assert (picture[-6] == 0).all(axis=1).sum() == 50 / 0.25 / 2
 
 
 def write_case(folder, name, rgb, labels, is_slide=False, is_marked=False):

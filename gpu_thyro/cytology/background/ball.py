@@ -1,7 +1,7 @@
 """ImageJ's rolling ball, and the weights that enlarge a shrunken background."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -29,6 +29,7 @@ def ball_of(radius: float) -> Ball:
     return Ball(shrink, np.sqrt(np.maximum(small**2 - x**2 - y**2, 0)).astype(np.float32))
 
 
+@lru_cache(maxsize=64)
 def enlargement(size: int, shrink: int) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each pixel along one side, the first of its two samples and that one's weight."""
     pixel = np.arange(size)

@@ -15,11 +15,10 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from gpu_thyro.compute.threads import map_ahead
-from gpu_thyro.cytology.drawing import Key, overlay_jpeg, shrunk, thumbnail_jpeg
-from gpu_thyro.cytology.extract import SHOWN_FIELDS
+from gpu_thyro.cytology.drawing import SHOWN_FIELDS, Key, overlay_jpeg, shrunk, thumbnail_jpeg
 from gpu_thyro.cytology.nuclei import pictures
 from gpu_thyro.cytology.nuclei.census import census_of, fields_of
-from gpu_thyro.cytology.nuclei.features import dimension_of
+from gpu_thyro.cytology.nuclei.features import dimension_of, unit_of
 from gpu_thyro.cytology.nuclei.groups import LEAST_FOLLICULAR_GROUP, Layout
 from gpu_thyro.cytology.nuclei.table import CHROMATIN, DECIMALS, Columns, Nuclei, radii_of, rows_of
 from gpu_thyro.cytology.number_text import csv_rows
@@ -50,12 +49,16 @@ class Exhibits:
     is_kept: np.ndarray
 
     @cached_property
+    def kept(self) -> Columns:
+        return self.objects.take(self.is_kept).columns
+
+    @cached_property
     def layout(self) -> Layout:
-        return Layout.of(rows_of(self.objects.columns, self.is_kept))
+        return Layout.of(self.kept)
 
     def arrays(self, places: np.ndarray, threads: int = 1) -> dict[str, np.ndarray]:
         """The census of the kept objects, and the exhibits, as part of an extract."""
-        arrays = census_of(rows_of(self.objects.columns, self.is_kept), len(places), self.layout)
+        arrays = census_of(self.kept, len(places), self.layout)
         counts = fields_of(arrays | {"places": places})["nuclei"]
         shown = np.sort(np.argsort(-counts, kind="stable")[:SHOWN_FIELDS])
         parts = range(max(1, -(-len(self.objects) // NUCLEI_PER_FILE)))
@@ -72,16 +75,17 @@ class Exhibits:
     def _texts(self, part: int) -> dict[str, np.ndarray]:
         """The GeoJSON and the CSV file of one part of the objects, compressed."""
         first = part * NUCLEI_PER_FILE
-        rows = np.arange(first, min(first + NUCLEI_PER_FILE, len(self.objects)))
+        rows = slice(first, first + NUCLEI_PER_FILE)
         table = self._table(rows)
         measurements = {name: table[name] for name in table if name not in _NOT_FOR_QUPATH}
-        geojson = geojson_text(self.objects, rows, measurements, self.is_kept)
-        return {f"geojson.{part}": _packed(geojson), f"csv.{part}": _packed(_csv_text(table))}
+        geojson = geojson_text(self.objects.take(rows), measurements, self.is_kept[rows])
+        csv = _csv_text(table, unit_of(self.pixel_size_um))
+        return {f"geojson.{part}": _packed(geojson), f"csv.{part}": _packed(csv)}
 
     @cached_property
     def _diameter_px(self) -> float:
         """That of the usual nucleus, or infinite if there is none."""
-        radii = radii_of(self.objects.columns)[self.is_kept]
+        radii = radii_of(self.kept)
         return 2 * float(np.median(radii)) if len(radii) else math.inf
 
     @property
@@ -128,7 +132,7 @@ class Exhibits:
             picture if self.area is None else pictures.with_area(picture, region, step, self.area)
         )
 
-    def _table(self, rows: np.ndarray) -> Columns:
+    def _table(self, rows: slice) -> Columns:
         """Centroids are in pixels. Sizes are in micrometres, where the pixel size is known."""
         columns, layout = rows_of(self.objects.columns, rows), self.layout
         unit = 1.0 if math.isnan(self.pixel_size_um) else self.pixel_size_um
@@ -152,11 +156,10 @@ class Exhibits:
         return values
 
 
-def _csv_text(table: Columns) -> Iterator[bytes]:
-    yield ",".join(table).encode() + b"\n"
+def _csv_text(table: Columns, unit: str) -> Iterator[bytes]:
+    yield ",".join([*table, "Unit\n"]).encode()
     for first in range(0, len(table["X"]), _ROWS_AT_ONCE):
-        piece = {name: column[first : first + _ROWS_AT_ONCE] for name, column in table.items()}
-        yield csv_rows(piece, DECIMALS)
+        yield csv_rows(rows_of(table, slice(first, first + _ROWS_AT_ONCE)), DECIMALS, [unit])
 
 
 def _packed(text: Iterable[bytes]) -> np.ndarray:

@@ -66,6 +66,11 @@ def dimension_of(measurement: str) -> int:
     return 2 if measurement in (*AREAS, "TotalArea") else 1 if measurement in LENGTHS else 0
 
 
+def unit_of(*pixel_sizes_um: float) -> str:
+    """The one unit of length in which a table can give the sizes from all of these files."""
+    return "px" if np.isnan(pixel_sizes_um).any() else "um"
+
+
 NEEDS = np.array([_needs(feature) for feature in FEATURES])
 DIMENSIONS = np.array([dimension_of(feature.split(".")[1]) for feature in FEATURES])
 
@@ -95,13 +100,17 @@ def features_of(
 
 
 def _quantiles(nuclei: Columns, fields: Parts) -> Columns:
-    found, is_large = Columns(), fields.ranks(-nuclei["Area"]) < _LARGEST
-    for name in _RANKED:
-        quantiles = fields.quantiles(nuclei[name], (0.1, 0.5, 0.9))
-        found |= {
-            f"nuclei.{name}.p{at}": row for at, row in zip((10, 50, 90), quantiles, strict=True)
-        }
-        found[f"nuclei.{name}.largest"] = fields.means(np.where(is_large, nuclei[name], np.nan))
+    ranked = np.column_stack([nuclei[name] for name in _RANKED])
+    is_large = fields.ranks(-nuclei["Area"]) < _LARGEST
+    tables = dict(
+        zip(("p10", "p50", "p90"), fields.quantiles(ranked, (0.1, 0.5, 0.9)), strict=True)
+    )
+    tables["largest"] = fields.means(np.where(is_large[:, None], ranked, np.nan))
+    found = {
+        f"nuclei.{name}.{statistic}": column
+        for statistic, table in tables.items()
+        for name, column in zip(_RANKED, table.T, strict=True)
+    }
     return found | {
         "nuclei.Area.max": fields.reduced(np.fmax, nuclei["Area"]),
         "nuclei.Anisokaryosis": fields.deviations(np.log(nuclei["Area"])),
@@ -111,11 +120,15 @@ def _quantiles(nuclei: Columns, fields: Parts) -> Columns:
 def _crowding(layout: Layout, fields: Parts) -> Columns:
     is_grouped = layout.group >= 0
     company = np.where(is_grouped, layout.company, np.nan)
+    each = layout.spacing, layout.spacing < _TOUCHING_SPACING, layout.neighbours, is_grouped
+    spacing, touching, neighbours, grouped, log_company = fields.means(
+        np.column_stack([*each, np.log(company)])
+    ).T
     return {
-        "crowding.Spacing": fields.means(layout.spacing),
-        "crowding.Touching": fields.means(1.0 * (layout.spacing < _TOUCHING_SPACING)),
-        "crowding.Neighbours": fields.means(1.0 * layout.neighbours),
-        "crowding.Grouped": fields.means(1.0 * is_grouped),
+        "crowding.Spacing": spacing,
+        "crowding.Touching": touching,
+        "crowding.Neighbours": neighbours,
+        "crowding.Grouped": grouped,
         "crowding.Disorder": fields.deviations(np.where(is_grouped, layout.spacing, np.nan)),
-        "crowding.GroupSize": np.exp(fields.means(np.log(company))),
+        "crowding.GroupSize": np.exp(log_company),
     }

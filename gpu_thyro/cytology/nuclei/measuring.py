@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.compute.ragged import starts_of
-from gpu_thyro.cytology.nuclei.table import COLOURS, COLOURS_AROUND, Columns, Nuclei, rows_of
+from gpu_thyro.cytology.nuclei.table import COLOURS, COLOURS_AROUND, COLUMNS, Columns, Nuclei
 from gpu_thyro.cytology.nuclei.tallies import (
     AROUND,
     CORE,
@@ -36,8 +36,10 @@ def measure_nuclei(tallies: LabelTallies, glass: np.ndarray, inside: np.ndarray)
     columns |= {"Field": np.zeros(len(x)), "X": x, "Y": y, "IsCut": _is_cut(boxes, inside) * 1.0}
     columns |= _colours_and_chromatin(stain.astype(float), glass)
 
+    # The outlines are in the order of the tallies, and the columns in raster order.
     outlines = _polygons(tallies.paths, starts_of(particles.lengths))
-    tallied = Nuclei(rows_of(columns, np.argsort(order)), *outlines)
+    table = np.array([columns[name] for name in COLUMNS], float)
+    tallied = Nuclei(table.take(np.argsort(order), axis=1), *outlines)
     return tallied.take(order[~_is_fragment(stain[:, LABEL], columns)])
 
 
@@ -88,10 +90,10 @@ def _polygons(paths: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.nda
     Such a polygon holds exactly the centres of the nucleus's pixels. Unlike one along the edges it
     never touches itself where two pixels meet at a corner, which QuPath's geometry would refuse.
     """
-    vertices, counts = np.empty((len(paths), 2), np.float32), np.zeros(len(starts) - 1, np.int64)
+    vertices, counts = np.empty((len(paths), 2), np.float32), np.empty(len(starts) - 1, np.int64)
     total = 0
     for outline in range(len(counts)):
-        path = paths[starts[outline] : starts[outline + 1]]
+        path, earlier = paths[starts[outline] : starts[outline + 1]], total
         for step in range(len(path)):
             is_straight = True
             for axis in range(2):
@@ -99,7 +101,6 @@ def _polygons(paths: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.nda
                 second, after = path[step - 1, axis], path[step, axis]
                 vertices[total, axis] = (first + second) / 2
                 is_straight &= second - before == after - first
-            if not is_straight:
-                total += 1
-                counts[outline] += 1
+            total += not is_straight
+        counts[outline] = total - earlier
     return vertices[:total], counts

@@ -3,6 +3,8 @@
 pandas' groupby gives the same, but its overhead would be paid for each file in each fold.
 """
 
+import math
+
 import numpy as np
 
 from gpu_thyro.compute.ragged import starts_of
@@ -13,11 +15,14 @@ class Parts:
 
     def __init__(self, owners: np.ndarray, count: int) -> None:
         self.owners, self.sizes = owners, np.bincount(owners, minlength=count)
-        self._order, self._starts = np.argsort(owners, kind="stable"), starts_of(self.sizes)[:-1]
+        self._starts, self._has_rows = starts_of(self.sizes)[:-1], self.sizes > 0
+        self._firsts = self._starts[self._has_rows]
+        is_in_order = (owners[:-1] <= owners[1:]).all()
+        self._order = slice(None) if is_in_order else np.argsort(owners, kind="stable")
 
     def reduced(self, operation: np.ufunc, values: np.ndarray, empty: float = np.nan) -> np.ndarray:
-        result, has_rows = np.full((len(self.sizes), *values.shape[1:]), empty), self.sizes > 0
-        result[has_rows] = operation.reduceat(values[self._order], self._starts[has_rows])
+        result = np.full((len(self.sizes), *values.shape[1:]), empty)
+        result[self._has_rows] = operation.reduceat(values[self._order], self._firsts)
         return result
 
     def sums(self, values: np.ndarray) -> np.ndarray:
@@ -31,13 +36,20 @@ class Parts:
         squares = self.sums((values - self.means(values)[self.owners]) ** 2)
         return np.sqrt(_ratio(squares, self._defined(values) - 1))
 
-    def quantiles(self, column: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
-        """One column's quantiles as NumPy interpolates them, in a row for each share."""
-        ordered = np.append(column[np.lexsort((column, self.owners))], np.nan)
-        last = self._defined(column) - 1
+    def quantiles(self, values: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+        """Quantiles as NumPy interpolates them. The result has a first axis for the shares."""
+        table = values.reshape(len(values), math.prod(values.shape[1:]))
+        order = np.lexsort((table.T, np.broadcast_to(self.owners, table.T.shape))).T
+        # The extra row is for the parts at the end that have none of their own.
+        ordered = np.vstack([np.take_along_axis(table, order, axis=0), np.zeros(table.shape[1])])
+        last = self._defined(table) - 1
         places = np.multiply.outer(shares, np.maximum(last, 0))
-        low, high = (ordered[self._starts + cut(places).astype(int)] for cut in (np.floor, np.ceil))
-        return np.where(last < 0, np.nan, low + (high - low) * (places % 1))
+        low, high = (
+            ordered[self._starts[:, None] + cut(places).astype(int), np.arange(table.shape[1])]
+            for cut in (np.floor, np.ceil)
+        )
+        found = np.where(last < 0, np.nan, low + (high - low) * (places % 1))
+        return found.reshape(len(shares), len(self.sizes), *values.shape[1:])
 
     def ranks(self, column: np.ndarray) -> np.ndarray:
         """Each row's place in its part, from 0 for the least. NaN comes last."""

@@ -37,6 +37,8 @@ def draw_nuclei(
     outwards = nuclei.vertices - centres
     outwards /= np.maximum(np.hypot(*outwards.T), 1e-9)[:, None]
     points, starts = (nuclei.vertices - region[:2]) / step, starts_of(nuclei.vertex_counts)
+    # A line of even width is centred on a corner of a pixel, and not on its middle.
+    points += 0.5 if width % 2 == 0 else 0
     # The lines lie just outside the nucleus, so that they hide none of a small one.
     for reach, inks in ((width + 0.5, np.zeros_like(colours)), (width / 2, colours)):
         _draw_polygons(picture, (points + reach * outwards).astype(int), starts, inks, width)

@@ -21,7 +21,7 @@ from gpu_thyro.cytology.nuclei.groups import LEAST_FOLLICULAR_GROUP, measure_gro
 from gpu_thyro.cytology.nuclei.model import NucleiModel
 from gpu_thyro.cytology.nuclei.object_filter import filtered, kept_by, revised
 from gpu_thyro.cytology.nuclei.parts import Parts
-from gpu_thyro.cytology.nuclei.table import Nuclei, rows_of
+from gpu_thyro.cytology.nuclei.table import Nuclei
 from gpu_thyro.cytology.qupath.regions import area_to_measure
 from gpu_thyro.cytology.qupath.sidecars import Sidecars
 from gpu_thyro.cytology.scans import Scan, open_scan
@@ -95,7 +95,7 @@ def _most_suspicious(
     exhibits: Exhibits, extract: Arrays, models: Sequence[NucleiModel], usual: np.ndarray
 ) -> pd.DataFrame:
     """Score each group as if it were a field. `usual` is each model's log-odds for the slide."""
-    nuclei, layout = rows_of(exhibits.objects.columns, exhibits.is_kept), exhibits.layout
+    nuclei, layout = exhibits.kept, exhibits.layout
     groups, sizes = measure_groups(nuclei, layout), layout.group_sizes
     # The nuclei that are in no group make up one more part, which is then left out.
     members = Parts(np.where(layout.group < 0, len(sizes), layout.group), len(sizes) + 1)

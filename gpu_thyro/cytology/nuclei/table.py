@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -29,7 +30,7 @@ def columns_of(extract: Arrays) -> Columns:
     return dict(zip(COLUMNS, extract["nuclei"], strict=True))
 
 
-def rows_of(columns: Columns, rows: np.ndarray) -> Columns:
+def rows_of(columns: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: column[rows] for name, column in columns.items()}
 
 
@@ -40,22 +41,20 @@ def radii_of(columns: Columns) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Nuclei:
-    columns: Columns
+    table: np.ndarray
+    """A row for each of `COLUMNS`, and a column for each nucleus."""
     vertices: np.ndarray
     """The x and y of the outlines' corners, one outline after another. None is repeated."""
     vertex_counts: np.ndarray
 
     @classmethod
     def of(cls, extract: Arrays) -> Self:
-        return cls(columns_of(extract), extract["vertices"], extract["vertex_counts"])
+        return cls(extract["nuclei"], extract["vertices"], extract["vertex_counts"])
 
     @classmethod
     def joined(cls, parts: Sequence["Nuclei"]) -> Self:
         return cls(
-            {
-                name: np.concatenate([np.empty(0), *(part.columns[name] for part in parts)])
-                for name in COLUMNS
-            },
+            np.hstack([np.empty((len(COLUMNS), 0)), *(part.table for part in parts)]),
             np.concatenate([np.empty((0, 2), np.float32), *(part.vertices for part in parts)]),
             np.concatenate([np.empty(0, np.int64), *(part.vertex_counts for part in parts)]),
         )
@@ -63,10 +62,14 @@ class Nuclei:
     def __len__(self) -> int:
         return len(self.vertex_counts)
 
+    @cached_property
+    def columns(self) -> Columns:
+        return dict(zip(COLUMNS, self.table, strict=True))
+
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         return {
-            "nuclei": np.array([self.columns[name] for name in COLUMNS], float),
+            "nuclei": self.table,
             "vertices": self.vertices,
             "vertex_counts": self.vertex_counts,
         }
@@ -81,17 +84,23 @@ class Nuclei:
         owners = np.repeat(np.arange(len(self)), self.vertex_counts)
         return shapely.polygons(shapely.linearrings(self.vertices, indices=owners))
 
-    def take(self, rows: np.ndarray) -> Self:
-        """The nuclei that a mask, or an array of their numbers, selects."""
-        counts, firsts = self.vertex_counts[rows], starts_of(self.vertex_counts)[:-1][rows]
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """The nuclei that a mask, a slice or an array of their numbers selects."""
+        rows = np.arange(len(self))[rows]
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        counts, firsts = self.vertex_counts[rows], starts_of(self.vertex_counts)[rows]
         places = np.repeat(firsts - starts_of(counts)[:-1], counts) + np.arange(counts.sum())
-        return type(self)(rows_of(self.columns, rows), self.vertices[places], counts)
+        return type(self)(self.table.take(rows, axis=1), self.vertices.take(places, axis=0), counts)
 
     def moved(self, across: int, down: int) -> Self:
-        centroids = {"X": self.columns["X"] + across, "Y": self.columns["Y"] + down}
         vertices = self.vertices + np.array([across, down], np.float32)
-        return type(self)(self.columns | centroids, vertices, self.vertex_counts)
+        moved = type(self)(self.table.copy(), vertices, self.vertex_counts)
+        moved.columns["X"] += across
+        moved.columns["Y"] += down
+        return moved
 
     def in_fields(self, numbers: np.ndarray | int) -> Self:
-        fields = {"Field": np.zeros(len(self)) + numbers}
-        return type(self)(self.columns | fields, self.vertices, self.vertex_counts)
+        placed = type(self)(self.table.copy(), self.vertices, self.vertex_counts)
+        placed.columns["Field"][:] = numbers
+        return placed

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_thyro.cytology.nuclei.census import fields_of
-from gpu_thyro.cytology.nuclei.features import DIMENSIONS, FEATURES, SETS
+from gpu_thyro.cytology.nuclei.features import DIMENSIONS, FEATURES, SETS, unit_of
 from gpu_thyro.cytology.nuclei.model import NucleiModel
 from gpu_thyro.cytology.nuclei.object_filter import has_marks
 from gpu_thyro.cytology.tables import compare_classes
@@ -22,13 +22,13 @@ def field_names(extract: Arrays) -> list[str]:
 
 
 def features_table(files: Mapping[Source, Arrays]) -> pd.DataFrame:
-    """Sizes are in micrometres where the file's pixel size is known, and otherwise in pixels."""
-    names, blocks = [], []
-    for source, extract in files.items():
-        names += [(source.sample, source.file, field) for field in field_names(extract)]
-        unit = np.nan_to_num(extract["pixel_size_um"], nan=1.0)
-        blocks.append(extract["features"] * unit**DIMENSIONS)
-    table = pd.DataFrame(names, columns=["sample", "file", "field"])
+    """All rows have one unit, which is the micrometre only if every file's pixel size is known."""
+    sizes = [float(extract["pixel_size_um"]) for extract in files.values()]
+    names, blocks, unit = [], [], unit_of(*sizes)
+    for (source, extract), size in zip(files.items(), sizes, strict=True):
+        names += [(source.sample, source.file, field, unit) for field in field_names(extract)]
+        blocks.append(extract["features"] * (size if unit == "um" else 1.0) ** DIMENSIONS)
+    table = pd.DataFrame(names, columns=["sample", "file", "field", "unit"])
     return pd.concat([table, pd.DataFrame(np.concatenate(blocks), columns=FEATURES)], axis=1)
 
 

@@ -17,34 +17,39 @@ def _properties(name: str, colour: list[int]) -> str:
     return f']]]}},"properties":{{"objectType":"detection","classification":{classification}'
 
 
-# What is written before each kind of number. The last three stand alone.
-_OPENING = '{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[['
+# The text is a stream of numbers, each after the label of its kind. The last three kinds have no
+# number, and the measurements' kinds follow them.
 _VERY_FIRST_X, _FIRST_X, _X, _Y, _DROPPED, _KEPT, _CLOSING = range(7)
-_LABELS = (
-    *(_OPENING, f",\n{_OPENING}", "],[", ","),
+_OPENING = '{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[['
+_LABELS = {
+    _VERY_FIRST_X: _OPENING,
+    _FIRST_X: f",\n{_OPENING}",
+    _X: "],[",
+    _Y: ",",
     # QuPath refuses a class without a colour. The names are not `keep` and `drop`, or the filter's
     # decisions would come back as a lab's marks.
-    *(_properties("Filtered out", [230, 70, 0]), _properties("Nucleus", [255, 230, 0]), "}}}"),
-)
+    _DROPPED: _properties("Filtered out", [230, 70, 0]),
+    _KEPT: _properties("Nucleus", [255, 230, 0]),
+    _CLOSING: "}}}",
+}
 
 
-def geojson_text(
-    nuclei: Nuclei, rows: np.ndarray, measurements: Columns, is_kept: np.ndarray
-) -> Iterator[bytes]:
-    """Yield a FeatureCollection in pieces, with a line for each of `rows` and its measurements.
+def geojson_text(nuclei: Nuclei, measurements: Columns, is_kept: np.ndarray) -> Iterator[bytes]:
+    """Yield a FeatureCollection in pieces, with a line for each nucleus and its measurements.
 
     The first measurement must be defined for every nucleus.
     """
     first_name, *names = measurements
-    labels = *_LABELS, f',"measurements":{{"{first_name}":', *(f',"{name}":' for name in names)
+    labels = [*_LABELS.values(), f',"measurements":{{"{first_name}":']
+    labels += [f',"{name}":' for name in names]
     decimals = [DECIMALS] * len(_LABELS)
     decimals += [decimals_for(column, DECIMALS) for column in measurements.values()]
     yield b'{"type":"FeatureCollection","features":[\n'
-    for first in range(0, len(rows), _AT_ONCE):
-        piece = np.arange(first, min(first + _AT_ONCE, len(rows)))
+    for first in range(0, len(nuclei), _AT_ONCE):
+        piece = slice(first, first + _AT_ONCE)
         halves = (
-            _outlines(nuclei.take(rows[piece])),
-            _measurements(rows_of(measurements, piece), is_kept[rows[piece]]),
+            _outlines(nuclei.take(piece)),
+            _measurements(rows_of(measurements, piece), is_kept[piece]),
         )
         owners, kinds, numbers = map(np.concatenate, zip(*halves, strict=True))
         kinds[0] = _FIRST_X if first else _VERY_FIRST_X
@@ -68,9 +73,8 @@ def _measurements(
     """The same for what follows an outline: its class, its measurements and closing brackets."""
     nothing = np.full(len(is_kept), np.nan)
     numbers = np.column_stack([nothing, *measurements.values(), nothing])
-    kinds = np.tile(
-        [_DROPPED, *len(_LABELS) + np.arange(len(measurements)), _CLOSING], (len(numbers), 1)
-    )
+    named = len(_LABELS) + np.arange(len(measurements))
+    kinds = np.tile([_DROPPED, *named, _CLOSING], (len(numbers), 1))
     kinds[is_kept, 0] = _KEPT
     # A measurement must be a number, so an undefined one is left out.
     is_written = np.isfinite(numbers) | (kinds < len(_LABELS))

@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 import tifffile
 from PIL import Image
-from scipy import ndimage
 
 from gpu_thyro.cytology.nuclei.table import Nuclei
 from gpu_thyro.cytology.qupath.regions import box_of, mask_of
@@ -26,7 +25,10 @@ _LEAST_TO_JUDGE, _LEAST_DARKER_SHARE = 20, 0.7
 
 
 def seem_misplaced(nuclei: Nuclei) -> bool:
-    """Of outlines from another image or level of a slide, only half are darker inside."""
+    """Say whether too few nuclei are darker than their surroundings.
+
+    Outlines from another image, or from another level of a slide, are darker only half the time.
+    """
     contrast = nuclei.columns["Green"] - nuclei.columns["GreenAround"]
     contrast = contrast[~np.isnan(contrast)]
     return len(contrast) >= _LEAST_TO_JUDGE and bool(np.mean(contrast > 0) < _LEAST_DARKER_SHARE)
@@ -85,6 +87,8 @@ def _without_regions(areas: Sequence[Shape], image_px: int) -> list[Shape]:
 
 
 def from_label_image(path: Path, width: int, height: int) -> LabelsOf:
+    from scipy import ndimage
+
     if width * height > MAX_PIXELS:
         raise DamagedFileError(
             f"{path.name} is a label image, and those may have {MAX_PIXELS:,} pixels. For a larger "
@@ -100,6 +104,7 @@ def from_label_image(path: Path, width: int, height: int) -> LabelsOf:
             "number for each nucleus."
         )
     labels = labels.astype(np.int32)
+    # A mask has one value for all its nuclei, so its connected regions are numbered.
     if np.count_nonzero(labels) == np.count_nonzero(labels == labels.max()):
         labels = ndimage.label(labels)[0]
     if labels.all():
@@ -145,7 +150,7 @@ def _pixels(path: Path, width: int, height: int) -> np.ndarray:
 
 
 def _one_plane(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Of planes, InstanSeg's first is the nuclei. Of colours, each is a label."""
+    """Take the first of several planes, where InstanSeg puts nuclei, or number each colour."""
     pixels = pixels.squeeze()
     if pixels.ndim == 2:
         return pixels

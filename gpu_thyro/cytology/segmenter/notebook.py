@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import Device, choose_device, usable_cores
-from gpu_thyro.cytology.refusals import MAX_PIXELS, MIN_SIDE
+from gpu_thyro.cytology.refusals import checked_field
 from gpu_thyro.cytology.segmenter import estimate_scale, scale_for, segment
 from gpu_thyro.cytology.settings import LARGEST_PIXEL_UM, SMALLEST_PIXEL_UM
 
@@ -39,13 +39,8 @@ def find_nuclei(
         such a pixel size.
     """
     rgb = np.asarray(rgb)
-    if rgb.dtype != np.uint8 or rgb.ndim < 2 or rgb.shape[2:] not in ((), (3,)):
-        raise ValueError(f"Expected 8-bit RGB as `read_image` gives, not {rgb.dtype} {rgb.shape}.")
-    if min(rgb.shape[:2]) < MIN_SIDE or math.prod(rgb.shape[:2]) > MAX_PIXELS:
-        raise ValueError(
-            f"A field needs {MIN_SIDE} pixels a side, and at most {MAX_PIXELS:,} in all."
-        )
-    rgb = np.dstack([rgb] * 3) if rgb.ndim == 2 else np.ascontiguousarray(rgb)
+    is_grey = rgb.ndim == 2 and rgb.dtype == np.uint8
+    rgb = checked_field(np.broadcast_to(rgb[..., None], (*rgb.shape, 3)) if is_grey else rgb)
     chosen = Device(choose_device(device, gains_from_gpu=False), usable_cores())
     if pixel_size_um is None or math.isnan(pixel_size_um):
         scale = estimate_scale(rgb, chosen)

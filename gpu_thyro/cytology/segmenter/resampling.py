@@ -1,9 +1,11 @@
 """The tables by which both devices go from image pixels to network pixels, and back.
 
-Network pixel `n` covers the image from `n * scale` to `(n + 1) * scale`.
+Network pixel `n` covers the image from `n * scale` to `(n + 1) * scale`. A cohort's fields need
+the same few tables again and again, so those are kept, and must not be changed.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +22,7 @@ def network_side(image_side: int, scale: float) -> int:
     return math.ceil(shown_side(image_side, scale) / CELL_PX) * CELL_PX
 
 
+@lru_cache(maxsize=64)
 def taps_to_network(image_side: int, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """For each network pixel along a side, the image pixels that it averages and their weights.
 
@@ -35,6 +38,7 @@ def taps_to_network(image_side: int, scale: float) -> tuple[np.ndarray, np.ndarr
     return pixels.astype(np.int32), shares.astype(np.float32)
 
 
+@lru_cache(maxsize=64)
 def taps_to_image(image_side: int, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """For each image pixel along a side, the two network pixels around it and their weights."""
     centres = (np.arange(image_side) + 0.5) / scale - 0.5
