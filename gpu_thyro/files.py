@@ -9,10 +9,11 @@ import unicodedata
 import uuid
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from gpu_thyro.errors import InputError
 
@@ -35,6 +36,38 @@ _OWNER_AND_GROUP = 0o770
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
+Arguments = ParamSpec("Arguments")
+Found = TypeVar("Found")
+Searches = dict[tuple[str, tuple[Any, ...]], Any]
+"""What each search for users' files found, by the name of its function and its arguments."""
+_recordings: dict[object, Searches] = {}
+
+
+def recorded_search(search: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
+    """Mark a function that looks for users' files, and that is called with positional arguments.
+
+    A second run repeats the first one's searches, to see whether they still find the same files.
+    """
+
+    @wraps(search)
+    def recording(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
+        found = search(*arguments, **keywords)
+        for searches in list(_recordings.values()):
+            searches.setdefault((search.__name__, (*arguments, *keywords.values())), found)
+        return found
+
+    return recording
+
+
+@contextmanager
+def recording_searches() -> Iterator[Searches]:
+    """Collect the searches that any thread makes while the block lasts."""
+    token = object()
+    try:
+        yield _recordings.setdefault(token, {})
+    finally:
+        del _recordings[token]
+
 
 class DiskFullError(OSError):
     """There is no room for the output. The message names no file, and so no patient."""
@@ -43,23 +76,29 @@ class DiskFullError(OSError):
         return str(self.strerror)
 
 
+def full_disk_behind(error: BaseException | None) -> OSError | None:
+    """The full disk or the spent quota with which a failure began, if it did."""
+    # A library that cannot finish a file may fail again, in other words, as it tidies up.
+    while error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return error
+        error = error.__context__
+    return None
+
+
 @contextmanager
 def explaining_a_full_disk(out: Path) -> Iterator[None]:
     """Raise `DiskFullError` for any failure that began with a full disk or a spent quota."""
     try:
         yield
     except Exception as error:
-        cause: BaseException | None = error
-        # A library that cannot finish a file may fail again, in other words, as it tidies up.
-        while cause and not isinstance(cause, DiskFullError):
-            if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise DiskFullError(
-                    cause.errno,
-                    f"The disk is full ({cause.strerror}), so the results cannot be written to "
-                    f"{out}. Make room, and the same command resumes.",
-                ) from error
-            cause = cause.__context__
-        raise
+        if not (cause := full_disk_behind(error)) or isinstance(cause, DiskFullError):
+            raise
+        raise DiskFullError(
+            cause.errno,
+            f"The disk is full ({cause.strerror}), so the results cannot be written to {out}. "
+            "Make room, and the same command resumes.",
+        ) from error
 
 
 @contextmanager
