@@ -5,6 +5,7 @@ import numpy as np
 from gpu_thyro.compute.jit import compiled
 
 DROPPED_BITS = 15
+_ONE = np.uint64(1)
 
 
 def encoded(values: np.ndarray) -> np.ndarray:
@@ -21,7 +22,9 @@ def decoded(codes: np.ndarray) -> np.ndarray:
     return (codes.astype(np.uint32) << DROPPED_BITS).view(np.float32)
 
 
-VALUE_OF_CODE = decoded(np.arange(1 << 16))
+@compiled
+def value_of(code: np.uint16) -> np.float32:
+    return np.uint32(code << DROPPED_BITS).view(np.float32)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -31,13 +34,29 @@ def _encode(bits: np.ndarray, codes: np.ndarray) -> None:
 
 
 @compiled
-def _doubled_sliver(values: np.ndarray, mz: np.ndarray, right: np.uint64, edge: float) -> float:
-    """Twice the area under the line from `edge` up to the point `right`, the first not below it."""
-    gap, left = mz[right] - edge, right - np.uint64(1)
-    if gap == 0:
-        return 0.0
-    high, low = np.float64(values[right]), np.float64(values[left])
-    return gap * (2.0 * high + (low - high) * (gap / (mz[right] - mz[left])))
+def _place_edges(
+    axis: np.ndarray, edges: np.ndarray, clipped: np.ndarray, rights: np.ndarray, shares: np.ndarray
+) -> None:
+    """Fill in the edges as clipped to the axis, and the first point at or above each.
+
+    `shares` says how far each edge lies from there toward the point before, as a share of the step.
+    """
+    # Unsigned indices spare Numba its test for a negative one.
+    right = np.uint64(0)
+    for edge in range(len(edges)):
+        clipped[edge] = place = min(max(edges[edge], axis[0]), axis[-1])
+        while axis[right] < place:
+            right += _ONE
+        rights[edge] = right
+        if axis[right] > place:
+            shares[edge] = (axis[right] - place) / (axis[right] - axis[right - _ONE])
+
+
+@compiled
+def _doubled_trapezoids(values: np.ndarray, mz: np.ndarray, areas: np.ndarray) -> None:
+    next_values, next_mz = values[1:], mz[1:]
+    for i in range(len(next_values)):
+        areas[i] = (np.float64(values[i]) + np.float64(next_values[i])) * (next_mz[i] - mz[i])
 
 
 @compiled
@@ -46,28 +65,33 @@ def average_into_bins(
 ) -> np.ndarray:
     """Return rows by bins: the mean of the line through a row's points, or 0 off its axis."""
     binned = np.zeros((len(mz_starts), len(edges) - 1), np.float32)
-    # Unsigned indices spare Numba its test for a negative one.
-    one = np.uint64(1)
+    trapezoids, slivers, placed = np.empty(len(mz)), np.empty(len(edges)), -1
+    clipped, shares = np.empty(len(edges)), np.empty(len(edges))
+    rights = np.empty(len(edges), np.uint64)
     for row in range(len(binned)):
         spectrum = values[starts[row] : starts[row + 1]]
         axis = mz[mz_starts[row] : mz_starts[row] + len(spectrum)]
-        if len(axis) < 2 or edges[0] >= axis[-1]:
+        if len(axis) < 2:
             continue
-        lower, right = max(edges[0], axis[0]), np.uint64(0)
-        while axis[right] < lower:
-            right += one
-        sliver = _doubled_sliver(spectrum, axis, right, lower)
+        if mz_starts[row] != placed:
+            _place_edges(axis, edges, clipped, rights, shares)
+            placed = mz_starts[row]
+        _doubled_trapezoids(spectrum, axis, trapezoids)
+        # A sliver is twice the area under the line from an edge up to the next point.
+        for edge in range(len(edges)):
+            right, slivers[edge] = rights[edge], 0.0
+            gap = axis[right] - clipped[edge]
+            if gap > 0:
+                high, low = np.float64(spectrum[right]), np.float64(spectrum[right - _ONE])
+                slivers[edge] = gap * (2.0 * high + (low - high) * shares[edge])
         for column in range(len(edges) - 1):
-            upper = min(edges[column + 1], axis[-1])
-            if lower < upper:
-                area = sliver
-                while axis[right] < upper:
-                    heights = np.float64(spectrum[right]) + np.float64(spectrum[right + one])
-                    area += heights * (axis[right + one] - axis[right])
-                    right += one
-                sliver = _doubled_sliver(spectrum, axis, right, upper)
-                binned[row, column] = (area - sliver) / (2.0 * (upper - lower))
-                lower = upper
+            width = clipped[column + 1] - clipped[column]
+            if width > 0:
+                area, point, end = slivers[column], rights[column], rights[column + 1]
+                while point < end:
+                    area += trapezoids[point]
+                    point += _ONE
+                binned[row, column] = (area - slivers[column + 1]) / (2.0 * width)
     return binned
 
 
@@ -88,12 +112,15 @@ def median_codes(codes: np.ndarray) -> np.ndarray:
     """Return each row's upper median, found bit by bit with counts that vectorise."""
     medians = np.zeros(len(codes), np.uint16)
     for row in range(len(codes)):
-        of_row = codes[row]
         for bit in range(15, -1, -1):
-            trial, below = np.uint16(medians[row] | (1 << bit)), np.int32(0)
-            for i in range(len(of_row)):
-                below = np.int32(below + np.int32(of_row[i] < trial))
-            if below <= len(of_row) // 2:
+            trial, below = np.uint16(medians[row] | (1 << bit)), 0
+            # A count of 16 bits takes twice as many codes at once as a wider one.
+            for first in range(0, codes.shape[1], 1 << 15):
+                run, of_run = codes[row, first : first + (1 << 15)], np.uint16(0)
+                for i in range(len(run)):
+                    of_run = np.uint16(of_run + np.uint16(run[i] < trial))
+                below += int(of_run)
+            if below <= codes.shape[1] // 2:
                 medians[row] = trial
     return medians
 
@@ -101,7 +128,6 @@ def median_codes(codes: np.ndarray) -> np.ndarray:
 @compiled
 def read_peaks(
     codes: np.ndarray,
-    value_of_code: np.ndarray,
     firsts: np.ndarray,
     starts: np.ndarray,
     weights: np.ndarray,
@@ -112,7 +138,7 @@ def read_peaks(
         for peak in range(len(firsts)):
             total, offset = 0.0, firsts[peak] - starts[peak]
             for i in range(starts[peak], starts[peak + 1]):
-                value = value_of_code[of_row[np.uint64(i + offset)]]
+                value = value_of(of_row[np.uint64(i + offset)])
                 total += np.float64(weights[np.uint64(i)]) * value
             matrix[row, peak] = total
     return matrix

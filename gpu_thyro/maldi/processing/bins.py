@@ -96,7 +96,7 @@ class PeakWindows:
         """Return the pixel-by-peak matrix for these rows of codes."""
         parts = self.firsts, self.starts, self.weights
         if device == "cpu":
-            return bin_loops.read_peaks(codes, bin_loops.VALUE_OF_CODE, *parts)
+            return bin_loops.read_peaks(codes, *parts)
         gpu, threads, peaks = current_gpu(), LaunchShape().threads, len(self.firsts)
         with gpu.lane() as lane:
             matrix = gpu.empty((len(codes), peaks), np.float32)

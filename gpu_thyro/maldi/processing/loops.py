@@ -9,17 +9,32 @@ import numba
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
-from gpu_thyro.maldi.processing.median import median
+from gpu_thyro.maldi.processing.median import INFINITY_BITS, median
 
 MAD_TO_SIGMA = 1.4826
 _SMOOTHING_TILE = 2048
 _ZERO = np.float32(0)
+_ALL_BUT_THE_SIGN = 0x7FFFFFFF
 
 
 @compiled
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@compiled
+def _add_five_pairs(
+    tile: np.ndarray, left: np.ndarray, right: np.ndarray, weights: np.ndarray
+) -> None:
+    """Add five steps of the filter in one pass. `left` begins at the outermost of them."""
+    first, second, third, fourth, fifth = weights[:5]
+    for i in range(len(tile)):
+        total = tile[i] + first * (left[i + 4] + right[i])
+        total += second * (left[i + 3] + right[i + 1])
+        total += third * (left[i + 2] + right[i + 2])
+        total += fourth * (left[i + 1] + right[i + 3])
+        tile[i] = total + fifth * (left[i] + right[i + 4])
 
 
 @compiled
@@ -30,14 +45,16 @@ def _smooth(raw: np.ndarray, out: np.ndarray, weights: np.ndarray) -> None:
         for i in range(points):
             out[i] = raw[i] if raw[i] > 0 else _ZERO
         return
+    by_step = weights[half, half:].astype(np.float32)
     for start in range(half, points - half, _SMOOTHING_TILE):
         tile = out[start : min(start + _SMOOTHING_TILE, points - half)]
-        centre, weight = raw[start:], np.float32(weights[half, half])
+        centre, weight = raw[start:], by_step[0]
         for i in range(len(tile)):
             tile[i] = weight * centre[i]
-        for step in range(1, half + 1):
-            left, right = raw[start - step :], raw[start + step :]
-            weight = np.float32(weights[half, half + step])
+        for step in range(1, half - 3, 5):
+            _add_five_pairs(tile, raw[start - step - 4 :], raw[start + step :], by_step[step:])
+        for step in range(half - half % 5 + 1, half + 1):
+            left, right, weight = raw[start - step :], raw[start + step :], by_step[step]
             for i in range(len(tile)):
                 tile[i] += weight * (left[i] + right[i])
         for i in range(len(tile)):
@@ -52,57 +69,61 @@ def _smooth(raw: np.ndarray, out: np.ndarray, weights: np.ndarray) -> None:
 
 
 @compiled
-def _max_of_four(
-    first: np.ndarray, second: np.ndarray, third: np.ndarray, fourth: np.ndarray, out: np.ndarray
-) -> None:
-    for i in range(len(out)):
-        out[i] = max(max(first[i], second[i]), max(third[i], fourth[i]))
+def _widen(values: np.ndarray, out: np.ndarray, covered: int, reach: int, is_max: bool) -> None:
+    """From the extremes of windows of `covered` points, make those of `reach` more points."""
+    second, third = values[min(covered, reach) :], values[min(2 * covered, reach) :]
+    fourth = values[reach:]
+    if is_max:
+        for i in range(len(out)):
+            out[i] = max(max(values[i], second[i]), max(third[i], fourth[i]))
+    else:
+        for i in range(len(out)):
+            out[i] = min(min(values[i], second[i]), min(third[i], fourth[i]))
 
 
 @compiled
-def _sliding_max(
-    values: np.ndarray, spare: np.ndarray, length: int, window: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Make each value the maximum of the `window` that it starts, four times wider each pass.
+def _running_extreme(scratch: np.ndarray, row: int, points: int, half: int, is_max: bool) -> int:
+    """Take the maximum or minimum around each of the points that begin at `scratch[row, half]`.
 
-    Returns the buffer that holds the result, then the other.
+    Each pass makes the window four times as wide. The result begins at the same column, in the row
+    that is returned.
     """
-    covered = 1
+    window, length, covered = 2 * half + 1, points + 2 * half, 1
+    scratch[row, :half] = scratch[row, half + points : length] = -np.inf if is_max else np.inf
     while covered < window:
         reach = min(3 * covered, window - covered)
         length -= reach
-        second, third = values[min(covered, reach) :], values[min(2 * covered, reach) :]
-        _max_of_four(values, second, third, values[reach:], spare[:length])
-        values, spare, covered = spare, values, covered + reach
-    return values, spare
+        first = half if covered + reach == window else 0
+        _widen(scratch[row], scratch[1 - row, first : first + length], covered, reach, is_max)
+        row, covered = 1 - row, covered + reach
+    return row
 
 
 @compiled
 def _top_hat(raw: np.ndarray, out: np.ndarray, half: int, scratch: np.ndarray) -> None:
     points = len(raw)
-    source, padded, spare = raw, scratch[0], scratch[1]
-    # A minimum is the maximum of the negated values, so one routine erodes and then dilates.
-    for _ in range(2):
-        inside = padded[half:]
-        for i in range(points):
-            inside[i] = -source[i]
-        padded[:half] = -np.inf
-        padded[half + points : 2 * half + points] = -np.inf
-        source, padded = _sliding_max(padded, spare, points + 2 * half, 2 * half + 1)
-        spare = source
+    _copy(raw, scratch[0, half:])
+    eroded = _running_extreme(scratch, 0, points, half, False)
+    baseline = scratch[_running_extreme(scratch, eroded, points, half, True), half:]
     for i in range(points):
-        above = raw[i] - source[i]
+        above = raw[i] - baseline[i]
         out[i] = above if above > 0 else _ZERO
 
 
 @compiled
-def _survey(raw: np.ndarray) -> tuple[bool, bool]:
-    """Return whether every value is finite, and whether any two differ."""
-    not_finite, different = np.int32(0), np.int32(0)
-    for i in range(len(raw)):
-        not_finite = np.int32(not_finite | np.int32(raw[i] - raw[i] != 0))
-        different = np.int32(different | np.int32(raw[i] != raw[0]))
-    return not_finite == 0, different != 0
+def _is_finite(raw: np.ndarray) -> bool:
+    bits, largest = raw.view(np.int32), np.int32(0)
+    for i in range(len(bits)):
+        largest = max(largest, np.int32(bits[i] & _ALL_BUT_THE_SIGN))
+    return bool(largest < INFINITY_BITS)
+
+
+@compiled
+def _varies(raw: np.ndarray) -> bool:
+    point = 1
+    while point < len(raw) and raw[point] == raw[0]:
+        point += 1
+    return point < len(raw)
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
@@ -132,10 +153,10 @@ def correct_and_normalise(
     for row in range(len(areas)):
         spectrum = values[starts[row] : starts[row + 1]]
         half_done = between[: len(spectrum)]
-        is_finite, varies = _survey(spectrum)
+        is_finite = _is_finite(spectrum)
         area = 0.0 if is_finite else np.nan
         # Smoothing a flat line leaves rounding error, which normalising would blow up into peaks.
-        if is_finite and varies:
+        if is_finite and _varies(spectrum):
             if not baseline_half:
                 _copy(spectrum, half_done)
                 _smooth(half_done, spectrum, weights)
@@ -166,6 +187,28 @@ def mad_noise(spectrum: np.ndarray, scratch: np.ndarray) -> float:
 
 
 @compiled
+def _tops_its_window(spectrum: np.ndarray, point: int, half: int) -> bool:
+    """Whether a point is above all within `half` to its left, and below none to its right."""
+    height = spectrum[point]
+    for step in range(1, half + 1):
+        left = spectrum[point - step] if step <= point else _ZERO
+        right = spectrum[point + step] if point + step < len(spectrum) else _ZERO
+        if left >= height or right > height:
+            return False
+    return True
+
+
+@compiled
+def _flag_summits(spectrum: np.ndarray, least: np.float32, flags: np.ndarray) -> None:
+    """Flag the few points that could be peaks: both ends, and the tall ones among neighbours."""
+    middle, right, inner = spectrum[1:], spectrum[2:], flags[1:]
+    for i in range(len(right)):
+        inner[i] = (middle[i] > spectrum[i]) & (middle[i] >= max(right[i], least))
+    flags[0] = flags[len(spectrum) - 1] = True
+    flags[len(spectrum) : len(spectrum) // 8 * 8 + 8] = False
+
+
+@compiled
 def pick_peaks(
     values: np.ndarray,
     starts: np.ndarray,
@@ -181,31 +224,23 @@ def pick_peaks(
     capacity = len(values) // (half + 1) + rows
     peak_mz, heights = np.empty(capacity), np.empty(capacity, np.float32)
     peak_starts = np.zeros(rows + 1, np.int64)
-    scratch = np.empty((2, longest + 2 * half), np.float32)
+    scratch = np.empty(longest, np.float32)
     flags = np.empty(longest // 8 * 8 + 8, np.uint8)
     flag_words = flags.view(np.uint64)
     found = 0
     for row in range(rows):
         spectrum = values[starts[row] : starts[row + 1]]
-        points = len(spectrum)
-        if points:
-            threshold = signal_to_noise * mad_noise(spectrum, scratch[0])
-            padded = scratch[0]
-            padded[:half] = 0
-            _copy(spectrum, padded[half:])
-            padded[half + points : 2 * half + points] = 0
-            left, _ = _sliding_max(padded, scratch[1], points + 2 * half, half)
-            right = left[half + 1 :]
-            for i in range(points):
-                height = spectrum[i]
-                flags[i] = (height > left[i]) & (height >= right[i])
-            flags[points : points // 8 * 8 + 8] = 0
-            for word in range(points // 8 + 1):
-                if flag_words[word]:
-                    for point in range(8 * word, 8 * word + 8):
-                        if flags[point] and spectrum[point] > threshold:
-                            peak_mz[found] = mz[mz_starts[row] + point]
-                            heights[found] = spectrum[point]
-                            found += 1
+        if len(spectrum):
+            threshold = signal_to_noise * mad_noise(spectrum, scratch)
+            _flag_summits(spectrum, np.float32(threshold), flags)
+            for word in range(len(spectrum) // 8 + 1):
+                if not flag_words[word]:
+                    continue
+                for point in range(8 * word, 8 * word + 8):
+                    is_tall = flags[point] and spectrum[point] > threshold
+                    if is_tall and _tops_its_window(spectrum, point, half):
+                        peak_mz[found] = mz[mz_starts[row] + point]
+                        heights[found] = spectrum[point]
+                        found += 1
         peak_starts[row + 1] = found
     return peak_mz[:found].copy(), heights[:found].copy(), peak_starts
