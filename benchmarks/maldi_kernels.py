@@ -14,9 +14,9 @@ from gpu_thyro.compute.cuda import DeviceArray, current_gpu
 from gpu_thyro.maldi import Recipe, Spectra
 from gpu_thyro.maldi.processing.cpu import CpuProfiles
 from gpu_thyro.maldi.processing.cuda import CudaProfiles
-from gpu_thyro.maldi.processing.loops import MAD_TO_SIGMA
 from gpu_thyro.maldi.processing.savitzky_golay import smoothing_weights
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA
 
 ROWS, GPU_PASSES, RECIPE = 559, 20, Recipe()
 # The plain version smooths a spectrum's ends more simply, and rounds in another order.

@@ -12,7 +12,7 @@ from gpu_thyro.maldi import images
 from gpu_thyro.maldi.auto import pictures
 from gpu_thyro.maldi.auto.cells import LEAST_PIXELS_OF_PICTURE
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
-from gpu_thyro.maldi.auto.model import AutoModel
+from gpu_thyro.maldi.auto.model import AutoModel, examine
 from gpu_thyro.maldi.figures import mz_label
 from gpu_thyro.maldi.model import MaldiModel
 from gpu_thyro.maldi.outputs import PIXEL_THRESHOLD
@@ -21,7 +21,7 @@ from gpu_thyro.modality.evidence import Exhibit, Finding, NoduleEvidence
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR
 from gpu_thyro.modality.results import Result
 
-_RISK_KEY = {f"{risk:.0%}": to_hex(images.RISK_COLOURS(risk)) for risk in (0.0, 0.5, 1.0)}
+_RISK_KEY = {f"{risk:.0%}": to_hex(images.RISK_COLOURS.colours(risk)) for risk in (0.0, 0.5, 1.0)}
 
 Mapped = tuple[Arrays, Arrays]
 """A cube's extract, and its map."""
@@ -69,7 +69,11 @@ def _exhibits(
         picture = images.plain_png(at, risks, images.RISK_COLOURS)
         exhibits.append(Exhibit(picture, f"Each pixel's risk{which}, not validated:", key))
         if isinstance(model, AutoModel) and len(risks) >= LEAST_PIXELS_OF_PICTURE:
-            ions = pictures.Ions.of(model.examine(CubeMatrix(extract)), model)
+            pictured = pictures.pictured_peaks(model)
+            cube = examine(
+                model.cell_frame, CubeMatrix(extract), pictured=pictured, cells_only=True
+            )
+            ions = pictures.Ions.of(cube, model)
             # Three across would be too small to read in print.
             exhibits.append(Exhibit(ions.png(across=2), f"The ions that weigh most{which}."))
     if finds_cells and "contents" in mapped:

@@ -1,13 +1,17 @@
 """Figures of spectra and of the selected peaks."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from gpu_thyro.maldi.extract import CubeExtract
 from gpu_thyro.maldi.processing.resampling import interpolate_at
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR, literal, new_figure, open_frame
+
+if TYPE_CHECKING:
+    from matplotlib.colors import Colormap
+    from matplotlib.figure import Figure
 
 PLOTTED_POINTS = 12_000
 _PEAKS_PER_ROW = 5
@@ -24,14 +28,14 @@ class Group:
     values: np.ndarray
 
 
-def spectra(groups: list[Group], selected_mz: np.ndarray) -> Figure:
+def spectra(groups: list[Group], selected_mz: np.ndarray) -> "Figure":
     """Each group's mean spectrum, one above the other, with the selected peaks marked."""
     figure = new_figure(9, 1.1 + 1.6 * len(groups))
     panes = figure.subplots(len(groups), sharex=True, sharey=True, squeeze=False)[:, 0]
     ends = np.array([group.mean[0][[0, -1]] for group in groups])
     for axes, group in zip(panes, groups, strict=True):
-        for position in selected_mz:
-            axes.axvline(position, color=NEUTRAL_COLOUR, alpha=0.35, linewidth=0.6, linestyle="--")
+        full_height = {"ymin": 0, "ymax": 1, "transform": axes.get_xaxis_transform()}
+        axes.vlines(selected_mz, **full_height, color=NEUTRAL_COLOUR, alpha=0.35, lw=0.6, ls="--")
         axes.plot(*group.mean, color=group.colour, linewidth=0.7)
         name, backing = f"{literal(group.name)} (n = {len(group.values)})", {"color": "white"}
         axes.text(0.01, 0.96, name, va="top", transform=axes.transAxes, bbox=backing)
@@ -46,6 +50,16 @@ def spectra(groups: list[Group], selected_mz: np.ndarray) -> Figure:
     above.set_xticks(named, [mz_label(mz) for mz in named], rotation=90, fontsize=7)
     above.spines["top"].set_visible(False)
     figure.supylabel("Normalised intensity", fontsize=10)
+    return figure
+
+
+def colour_bar(colours: "Colormap", label: str) -> "Figure":
+    """The legend of a gallery of maps."""
+    from matplotlib.cm import ScalarMappable
+
+    figure = new_figure(4, 0.7)
+    scale = ScalarMappable(cmap=colours)
+    figure.colorbar(scale, figure.subplots(), orientation="horizontal", label=literal(label))
     return figure
 
 
@@ -68,7 +82,7 @@ def _resampled(cube: CubeExtract, mz: np.ndarray) -> np.ndarray:
     return values
 
 
-def selected_peaks(groups: list[Group], selected_mz: np.ndarray) -> Figure:
+def selected_peaks(groups: list[Group], selected_mz: np.ndarray) -> "Figure":
     """One pane per peak, with a dot per cube and a bar at each group's median."""
     rows = -(-len(selected_mz) // _PEAKS_PER_ROW)
     figure = new_figure(9, 0.4 + 1.9 * rows)

@@ -1,34 +1,28 @@
 """Pictures of a cube, at full size with a key and as thumbnails.
 
-They are drawn with Pillow, as Matplotlib would take longer than scoring the pixels, on one thread.
+Every cube has several, so they are drawn with NumPy and Pillow, in one byte for each pixel.
+Matplotlib would take longer than scoring the cube, and so would compressing them in full colour.
 """
 
 import io
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps, get_data_path
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgba
 from PIL import Image, ImageDraw, ImageFont
 
-from gpu_thyro.modality.panels import (
-    NEGATIVE_COLOUR,
-    NEUTRAL_COLOUR,
-    POSITIVE_COLOUR,
-    as_png,
-    class_name,
-    literal,
-    new_figure,
-)
+from gpu_thyro.modality.panels import NEGATIVE_COLOUR, NEUTRAL_COLOUR, POSITIVE_COLOUR, class_name
 from gpu_thyro.study.labels import Classes
 
-RISK_COLOURS = LinearSegmentedColormap.from_list(
-    "risk", [NEGATIVE_COLOUR, "#E8E4DA", POSITIVE_COLOUR]
-)
-ION_COLOURS = colormaps["viridis"]
+# A palette begins with these entries: clear white, dark grey, and greys from white down to black.
+_NOT_MEASURED, _NO_VALUE, _WHITE, _GREYS = 0, 1, 2, 16
+_FIRST_SHADE = _WHITE + _GREYS
+_MOST_SHADES = 256 - _FIRST_SHADE
+
 _FONT = str(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
 _MAP_SIDE, _PANE_SIDE, _MARGIN = 520, 280, 24
 _LEAST_OUTLINED_ZOOM = 4
@@ -36,6 +30,27 @@ _LONGEST_SIDE = 2000
 _TIC_SIDE = 400
 _MOST_CLASSES = 10
 _THUMBNAIL_SIDE = 160
+
+
+class Palette:
+    """The colours of a picture: its greys, and then the shades of a colour map."""
+
+    def __init__(self, colours: Colormap) -> None:
+        self.colours, self.shades = colours, min(colours.N, _MOST_SHADES)
+        greys = np.linspace((1, 1, 1, 1), (0, 0, 0, 1), _GREYS)
+        shades = colours(np.linspace(0, 1, self.shades))
+        entries = np.vstack([(1, 1, 1, 0), to_rgba(NEUTRAL_COLOUR), greys, shades])
+        self.rgba = np.rint(255 * entries).astype(np.uint8)
+
+    def entries(self, values: np.ndarray) -> np.ndarray:
+        """The entry for each value from 0 to 1."""
+        return _FIRST_SHADE + (values * self.shades).clip(0, self.shades - 1).astype(np.uint8)
+
+
+RISK_COLOURS = Palette(
+    LinearSegmentedColormap.from_list("risk", [NEGATIVE_COLOUR, "#E8E4DA", POSITIVE_COLOUR])
+)
+ION_COLOURS = Palette(colormaps["viridis"])
 
 
 class Scale(NamedTuple):
@@ -46,111 +61,130 @@ class Scale(NamedTuple):
     high: str
 
 
+class _Layout:
+    """Where a cube's pixels lie in a picture of at most `longest_side` cells each way."""
+
+    def __init__(self, coordinates: np.ndarray, longest_side: int) -> None:
+        x, y = (axis - axis.min() for axis in coordinates.T)
+        is_dense = (x == 1).any()
+        spacing = 1 if is_dense else np.gcd(np.gcd.reduce(x), np.gcd.reduce(y))
+        step = max(int(spacing), int(max(x.max(), y.max())) // longest_side + 1)
+        self.shape = int(y.max()) // step + 1, int(x.max()) // step + 1
+        self._cells = y // step * self.shape[1] + x // step
+
+    def raster(self, values: np.ndarray, palette: Palette) -> np.ndarray:
+        """The palette's entry for each cell.
+
+        A cell that several pixels share takes their mean or, if the colours are a few classes, the
+        highest.
+        """
+        has_value, size = ~np.isnan(values), self.shape[0] * self.shape[1]
+        cells, values = self._cells[has_value], values[has_value]
+        counts = np.bincount(cells, minlength=size)
+        shown = np.bincount(cells, values, size) / np.maximum(counts, 1)
+        if palette.shades <= _MOST_CLASSES:
+            np.maximum.at(shown, cells, values)
+        entries = np.full(size, _NOT_MEASURED, np.uint8)
+        entries[self._cells] = _NO_VALUE
+        entries[counts > 0] = palette.entries(shown[counts > 0])
+        return entries.reshape(self.shape)
+
+    def zoomed(
+        self, values: np.ndarray, palette: Palette, side: int, outlined: np.ndarray | None = None
+    ) -> Image.Image:
+        """The raster, enlarged to about `side`, with a line around the `outlined` pixels."""
+        zoom = max(1, side // max(self.shape))
+        picture = self.raster(values, palette).repeat(zoom, axis=1).repeat(zoom, axis=0)
+        if outlined is not None and zoom >= _LEAST_OUTLINED_ZOOM:
+            is_inside = np.zeros(self.shape, bool)
+            is_inside.flat[self._cells[outlined]] = True
+            for lines, inside in ((picture, is_inside), (picture.T, is_inside.T)):
+                is_edge = np.diff(inside, axis=0).repeat(zoom, axis=1)
+                # Each line is one point longer than its cell, which closes the corners.
+                is_edge[:, 1:] |= is_edge[:, :-1].copy()
+                lines[zoom::zoom][is_edge] = _WHITE
+        return Image.fromarray(picture)
+
+
+def risk_label(classes: Classes) -> str:
+    return f"Probability of {class_name(classes.positive)}"
+
+
 def map_png(
     coordinates: np.ndarray,
     risks: np.ndarray,
     classes: Classes,
     note: str = "Dark grey: no call. White: not measured, or masked.",
 ) -> bytes:
-    title = " ".join(_scale_label(classes).split())[:50]
+    title = " ".join(risk_label(classes).split())[:50]
     return keyed_png(coordinates, [("", risks)], RISK_COLOURS, Scale("0", title, "1"), note)
 
 
 def keyed_png(
     coordinates: np.ndarray,
     panes: Sequence[tuple[str, np.ndarray]],
-    colours: Colormap,
-    key: Scale | Mapping[str, str],
+    palette: Palette,
+    key: Scale | Mapping[str, float],
     note: str,
+    *,
     outlined: np.ndarray | None = None,
     most_across: int = 3,
 ) -> bytes:
     """Titled maps of values from 0 to 1, under their extent and above their key.
 
-    The key is a scale, or colours by name. y runs downward, as imzML has it. A line goes around
+    The key is a scale, or values by name. y runs downward, as imzML has it. A line goes around
     the `outlined` pixels.
     """
     side = _MAP_SIDE if len(panes) == 1 else _PANE_SIDE
     across, heading = min(len(panes), most_across), _MARGIN * any(title for title, _ in panes)
-    maps = [_zoomed(coordinates, values, colours, side, across, outlined) for _, values in panes]
+    layout = _Layout(coordinates, _LONGEST_SIDE // across)
+    maps = [layout.zoomed(values, palette, side, outlined) for _, values in panes]
     pitch_x = max(maps[0].width, side) + _MARGIN
     pitch_y = heading + maps[0].height + _MARGIN // 2
     width, below = across * pitch_x - _MARGIN, 2 * _MARGIN + -(-len(maps) // across) * pitch_y
-    page = Image.new("RGB", (width + 2 * _MARGIN, below + 3 * _MARGIN), "white")
-    pen, middle = ImageDraw.Draw(page), _MARGIN + width // 2
-    pen.font = ImageFont.truetype(_FONT, 14)
+    page = Image.new("L", (width + 2 * _MARGIN, below + 3 * _MARGIN), _WHITE)
+    middle = _MARGIN + width // 2
 
-    (left, top), (right, bottom) = coordinates.min(axis=0), coordinates.max(axis=0)
-    extent = f"x from {left} to {right}; y from {top} down to {bottom}"
-    pen.text((middle, _MARGIN), extent, "black", anchor="mm")
+    x, y = coordinates.T
+    extent = f"x from {x.min()} to {x.max()}; y from {y.min()} down to {y.max()}"
+    _write(page, middle, _MARGIN, extent)
     for number, ((title, _), picture) in enumerate(zip(panes, maps, strict=True)):
         row, column = divmod(number, across)
-        x, y = (_MARGIN + pitch_x) // 2 + column * pitch_x, 2 * _MARGIN + row * pitch_y
-        pen.text((x, y + heading // 2), title, "black", anchor="mm")
-        page.paste(picture, (x - picture.width // 2, y + heading), picture)
+        centre, top = (_MARGIN + pitch_x) // 2 + column * pitch_x, 2 * _MARGIN + row * pitch_y
+        _write(page, centre, top + heading // 2, title)
+        page.paste(picture, (centre - picture.width // 2, top + heading))
     if isinstance(key, Scale):
-        bar = colours(np.linspace(0, 1, width), bytes=True)[None].repeat(_MARGIN // 2, axis=0)
+        bar = palette.entries(np.linspace(0, 1, width))[None].repeat(_MARGIN // 2, axis=0)
         page.paste(Image.fromarray(bar), (_MARGIN, below))
-        for x, anchor, text in zip((_MARGIN, middle, _MARGIN + width), "lmr", key, strict=True):
-            pen.text((x, below + _MARGIN), text, "black", anchor=f"{anchor}m")
+        for place, anchor, text in zip((_MARGIN, middle, _MARGIN + width), "lmr", key, strict=True):
+            _write(page, place, below + _MARGIN, text, anchor)
     else:
-        for number, (name, colour) in enumerate(key.items()):
-            x, y = _MARGIN + number * width // len(key), below + _MARGIN // 2
-            pen.rectangle((x, y - 8, x + 16, y + 8), colour)
-            pen.text((x + _MARGIN, y), name, "black", anchor="lm")
-    pen.text((middle, below + 2 * _MARGIN + 6), note, "black", anchor="mm")
+        level = below + _MARGIN // 2
+        for number, (name, value) in enumerate(key.items()):
+            left = _MARGIN + number * width // len(key)
+            entry = int(palette.entries(np.array(value)))
+            page.paste(entry, (left, level - 8, left + 17, level + 9))
+            _write(page, left + _MARGIN, level, name, "l")
+    _write(page, middle, below + 2 * _MARGIN + 6, note)
+    page.putpalette(palette.rgba[:, :3].tobytes())
     return _png(page)
 
 
-def _zoomed(
-    coordinates: np.ndarray,
-    values: np.ndarray,
-    colours: Colormap,
-    side: int,
-    across: int,
-    outlined: np.ndarray | None,
-) -> Image.Image:
-    cells = _raster(coordinates, values, colours, _LONGEST_SIDE // across)
-    zoom = max(1, side // max(cells.shape[:2]))
-    picture = _enlarged(cells, zoom)
-    if outlined is None or zoom < _LEAST_OUTLINED_ZOOM:
-        return picture
-    places, shape = _places(coordinates, _LONGEST_SIDE // across)
-    is_inside = np.isin(np.arange(shape[0] * shape[1]), places[outlined]).reshape(shape)
-    pen = ImageDraw.Draw(picture)
-    for y, x in zoom * np.argwhere(np.diff(is_inside, axis=0)):
-        pen.line((x, y + zoom, x + zoom, y + zoom), "white")
-    for y, x in zoom * np.argwhere(np.diff(is_inside, axis=1)):
-        pen.line((x + zoom, y, x + zoom, y + zoom), "white")
-    return picture
+def plain_png(
+    coordinates: np.ndarray, values: np.ndarray, palette: Palette, side: int = 2 * _MAP_SIDE
+) -> bytes:
+    """A map with no key, which is clear where nothing was measured."""
+    picture = _Layout(coordinates, _LONGEST_SIDE).zoomed(values, palette, side)
+    picture.putpalette(palette.rgba.tobytes(), "RGBA")
+    return _png(picture)
 
 
-def plain_png(coordinates: np.ndarray, values: np.ndarray, colours: Colormap) -> bytes:
-    """A map at full size, for a page that sets its key in type."""
-    return _png(_zoomed(coordinates, values, colours, 2 * _MAP_SIDE, 1, None))
+def thumbnail(coordinates: np.ndarray, values: np.ndarray, palette: Palette) -> bytes:
+    return _png(Image.fromarray(thumbnail_colours(coordinates, values, palette)))
 
 
-def thumbnail(coordinates: np.ndarray, values: np.ndarray, colours: Colormap) -> bytes:
-    return _png(Image.fromarray(thumbnail_colours(coordinates, values, colours)))
-
-
-def thumbnail_colours(coordinates: np.ndarray, values: np.ndarray, colours: Colormap) -> np.ndarray:
-    return _raster(coordinates, values, colours, _THUMBNAIL_SIDE)
-
-
-def map_legend(classes: Classes) -> bytes:
-    return _legend(RISK_COLOURS, _scale_label(classes))
-
-
-def tic_legend() -> bytes:
-    return _legend(ION_COLOURS, "Share of the cube's 99th percentile")
-
-
-def _legend(colours: Colormap, label: str) -> bytes:
-    figure = new_figure(4, 0.7)
-    scale = ScalarMappable(cmap=colours)
-    figure.colorbar(scale, figure.subplots(), orientation="horizontal", label=literal(label))
-    return as_png(figure)
+def thumbnail_colours(coordinates: np.ndarray, values: np.ndarray, palette: Palette) -> np.ndarray:
+    return palette.rgba[_Layout(coordinates, _THUMBNAIL_SIDE).raster(values, palette)]
 
 
 def tic_images(coordinates: np.ndarray, tic: np.ndarray) -> tuple[bytes, bytes]:
@@ -161,47 +195,27 @@ def tic_images(coordinates: np.ndarray, tic: np.ndarray) -> tuple[bytes, bytes]:
     is_usable = tic > 0
     brightest = np.quantile(tic[is_usable], 0.99) if is_usable.any() else 1.0
     shares = np.where(is_usable, tic / brightest, np.nan)
-    full = _raster(coordinates, shares, ION_COLOURS, _LONGEST_SIDE)
-    enlarged = _enlarged(full, max(1, _TIC_SIDE // max(full.shape[:2])))
-    return _png(enlarged), thumbnail(coordinates, shares, ION_COLOURS)
+    full = plain_png(coordinates, shares, ION_COLOURS, _TIC_SIDE)
+    return full, thumbnail(coordinates, shares, ION_COLOURS)
 
 
-def _scale_label(classes: Classes) -> str:
-    return f"Probability of {class_name(classes.positive)}"
+def _write(page: Image.Image, x: int, y: int, text: str, anchor: str = "m") -> None:
+    """Write in black, with the text's left end, middle or right end at `x`."""
+    if text:
+        letters, is_inked, (left, top) = _lettering(text, f"{anchor}m")
+        page.paste(letters, (x + left, y + top), is_inked)
 
 
-def _places(coordinates: np.ndarray, longest_side: int) -> tuple[np.ndarray, tuple[int, int]]:
-    """Each pixel's cell in a flattened picture, and that picture's shape."""
-    offsets = coordinates - coordinates.min(axis=0)
-    step = max(int(np.gcd.reduce(offsets, axis=None)), int(offsets.max()) // longest_side + 1)
-    x, y = (offsets // step).T
-    shape = y.max() + 1, x.max() + 1
-    return np.ravel_multi_index((y, x), shape), shape
-
-
-def _raster(
-    coordinates: np.ndarray, values: np.ndarray, colours: Colormap, longest_side: int
-) -> np.ndarray:
-    """An RGBA image.
-
-    A cell that several pixels share takes their mean or, if the colours are a few classes, the
-    highest.
-    """
-    (cell, shape), has_value = _places(coordinates, longest_side), ~np.isnan(values)
-    counts = np.bincount(cell[has_value], minlength=shape[0] * shape[1])
-    sums = np.bincount(cell[has_value], values[has_value], len(counts))
-    image = np.zeros((len(counts), 4), np.uint8)
-    image[cell] = np.multiply(to_rgba(NEUTRAL_COLOUR), 255)
-    shown = sums / np.maximum(counts, 1)
-    if colours.N <= _MOST_CLASSES:
-        np.maximum.at(shown, cell[has_value], values[has_value])
-    image[counts > 0] = colours(shown[counts > 0], bytes=True)
-    return image.reshape(*shape, 4)
-
-
-def _enlarged(colours: np.ndarray, zoom: int) -> Image.Image:
-    picture = Image.fromarray(colours)
-    return picture.resize((zoom * picture.width, zoom * picture.height), Image.Resampling.NEAREST)
+# Nearly all the words are the same for every cube, and setting them is most of a picture's cost.
+@lru_cache(maxsize=256)
+def _lettering(text: str, anchor: str) -> tuple[Image.Image, Image.Image, tuple[int, int]]:
+    """The text in the palette's greys, where it has ink, and its corner's offset."""
+    font = ImageFont.truetype(_FONT, 14)
+    left, top, right, bottom = map(int, font.getbbox(text, anchor=anchor))
+    coverage = Image.new("L", (right - left, bottom - top))
+    ImageDraw.Draw(coverage).text((-left, -top), text, 255, font, anchor)
+    greys = np.asarray(coverage) // (256 // _GREYS)
+    return Image.fromarray(_WHITE + greys), Image.fromarray(greys > 0), (left, top)
 
 
 def _png(picture: Image.Image) -> bytes:

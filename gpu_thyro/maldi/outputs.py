@@ -220,7 +220,9 @@ def tic_images(result: Result[Records, Any], stems: list[str]) -> Generator[Outp
         "Total ion current",
         "Each cube has its own scale, so that a hot spot hides nothing. Dark grey is unusable.",
         pictures,
-        images.tic_legend(),
+        partial(
+            figures.colour_bar, images.ION_COLOURS.colours, "Share of the cube's 99th percentile"
+        ),
     )
 
 
@@ -244,4 +246,7 @@ def map_files(
     caption += " Pixel calls are not validated."
     if scoring.fold_models:
         caption += " A training patient's map comes from models that never saw that patient."
-    return Gallery("Pixel maps", caption, pictures, images.map_legend(scoring.classes))
+    legend = partial(
+        figures.colour_bar, images.RISK_COLOURS.colours, images.risk_label(scoring.classes)
+    )
+    return Gallery("Pixel maps", caption, pictures, legend)

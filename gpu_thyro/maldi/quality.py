@@ -5,9 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpu_thyro.maldi.processing.loops import MAD_TO_SIGMA
 from gpu_thyro.maldi.settings import Recipe
-from gpu_thyro.maldi.spectra import Spectra
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA, Spectra
 
 # Gaussian noise stays under 6 standard deviations in even the longest spectrum.
 _CLEAR_DEVIATIONS = 8

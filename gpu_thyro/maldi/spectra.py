@@ -12,6 +12,8 @@ from gpu_thyro.compute.ragged import starts_of
 
 # Windows are counted in points, so another spacing means another filter.
 MAX_SPACING_RATIO = 2.0
+MAD_TO_SIGMA = 1.4826
+"""The standard deviation of normal noise, as a multiple of its median absolute deviation."""
 
 
 def relative_spacing(mz: np.ndarray) -> float:
@@ -131,6 +133,14 @@ class Features:
             np.maximum(mz * (1 - tolerance), borders[:-1]),
             np.minimum(mz * (1 + tolerance), borders[1:]),
         )
+
+    @classmethod
+    def around_logs(cls, log_mz: np.ndarray, tolerance: float) -> Self:
+        """The same, with the tolerance and the midpoints measured in log m/z."""
+        borders = np.concatenate([[-np.inf], (log_mz[:-1] + log_mz[1:]) / 2, [np.inf]])
+        lower = np.maximum(log_mz - tolerance, borders[:-1])
+        upper = np.minimum(log_mz + tolerance, borders[1:])
+        return cls(np.exp(log_mz), np.exp(lower), np.exp(upper))
 
     def __len__(self) -> int:
         return len(self.mz)

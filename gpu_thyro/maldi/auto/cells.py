@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from gpu_thyro.learn.folds import class_balanced
 from gpu_thyro.learn.ridge import fit_ridges
 from gpu_thyro.maldi.auto.materials import Found, Material, find_materials
 from gpu_thyro.maldi.auto.panel import Panel
+from gpu_thyro.maldi.auto.quantiles import quantile_of_columns
 
 # A cube of fewer pixels is a set of replicates, and not a picture.
 LEAST_PIXELS_OF_PICTURE = 30
@@ -107,7 +109,8 @@ def learn_finders(
     found, strengths = find_materials(images, panel.mz, panel.is_centroid), np.concatenate(images)
     blood = next((each.material for each in found if each.is_blood), None)
     # The matrix's own ions are strongest on bare glass, and are no material.
-    emptiest = strengths[np.argsort(_richness(strengths))[: len(strengths) // 10]]
+    richness = _richness(strengths)
+    emptiest = strengths[np.argsort(richness)[: len(strengths) // 10]]
     found = [
         each
         for each in found
@@ -126,24 +129,26 @@ def learn_finders(
     if not found or (panel.is_centroid and not blood):
         return [None]
     least_without = _LEAST_SHARE_BESIDE_BLOOD if blood else _LEAST_SHARE_WITHOUT
-    if not _is_smeared(found[0], images, least_without):
+    is_smeared = partial(_is_smeared, images, richness, least_without)
+    if not is_smeared(found[0]):
         return [None]
-    rivals = found[1 : 1 + _RIVALS]
-    likely = [found[0], *(each for each in rivals if _is_smeared(each, images, least_without))]
+    likely = [found[0], *filter(is_smeared, found[1 : 1 + _RIVALS])]
     # Beside blood, the cubes are surely smears.
     return [*(finder(each.material) for each in likely), *([] if blood else [None])]
 
 
-def _is_smeared(found: Found, cubes: Sequence[np.ndarray], least_without: float) -> bool:
+def _is_smeared(
+    cubes: Sequence[np.ndarray], richness: np.ndarray, least_without: float, found: Found
+) -> bool:
     """Whether a material lies in patches, between which there is little of it or of anything.
 
     Regions of a tissue differ too, but nearly all of its peaks are everywhere.
     """
-    strengths, levels = np.concatenate(cubes), [found.material.level(cube) for cube in cubes]
-    level, richness = np.concatenate(levels), _richness(strengths)
-    holds = level > 1
-    if found.peaks < max(_LEAST_PEAKS, _LEAST_SHARE_OF_PEAKS * min(strengths.shape[1], 200)):
+    if found.peaks < max(_LEAST_PEAKS, _LEAST_SHARE_OF_PEAKS * min(cubes[0].shape[1], 200)):
         return False
+    levels = [found.material.level(cube) for cube in cubes]
+    level = np.concatenate(levels)
+    holds = level > 1
     if not holds.any() or np.mean(~holds) < least_without:
         return False
     is_patchy = [0 < np.mean(of_cube > 1) < 1 - least_without / 4 for of_cube in levels]
@@ -156,6 +161,6 @@ def _is_smeared(found: Found, cubes: Sequence[np.ndarray], least_without: float)
 
 def _richness(strengths: np.ndarray) -> np.ndarray:
     """How many peaks each pixel shows. Those that hardly ever clear the noise are left out."""
-    top = np.quantile(strengths, 0.98, axis=0)
+    top = quantile_of_columns(strengths, 0.98)
     is_clear = top >= min(1 / _PRESENT, np.median(top))
-    return np.sum(strengths[:, is_clear] > _PRESENT * top[is_clear], axis=1)
+    return np.sum(strengths > np.where(is_clear, _PRESENT * top, np.inf), axis=1)

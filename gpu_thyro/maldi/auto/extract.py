@@ -19,7 +19,6 @@ from gpu_thyro.maldi.auto.matrix import BLOCK_PIXELS, SAMPLE, block_name, block_
 from gpu_thyro.maldi.auto.peaks import (
     BINS_PER_WIDTH,
     greatest,
-    nearest,
     profile_peaks,
     recurring_peaks,
 )
@@ -31,9 +30,10 @@ from gpu_thyro.maldi.imzml.zero_fill import refuse_zero_fill
 from gpu_thyro.maldi.masks import pixels_inside
 from gpu_thyro.maldi.processing.bin_loops import decoded, encoded, sum_counts
 from gpu_thyro.maldi.processing.bins import CpuBins
+from gpu_thyro.maldi.processing.resampling import sum_within
 from gpu_thyro.maldi.processing.scan import Processed, Scanner, segments_of
 from gpu_thyro.maldi.settings import ExtractSettings, Recipe
-from gpu_thyro.maldi.spectra import Grid, Spectra
+from gpu_thyro.maldi.spectra import Features, Grid, Spectra
 from gpu_thyro.modality.passes import PassResult, Piece, Workspace
 from gpu_thyro.modality.spool import Spool
 
@@ -133,7 +133,7 @@ class _Centroids:
         self, cube: Cube, survey: _Survey, settings: ExtractSettings, work: Workspace
     ) -> None:
         self.scanner = Scanner(cube, settings, True, work.device)
-        self._tolerance = settings.tolerance_ppm / 1e6
+        tolerance = settings.tolerance_ppm / 1e6
         length = cube.header.mz.length[survey.pixels].mean() if len(survey.pixels) else 1
         most = int(np.clip(_MOST_SURVEYED_CENTROIDS // length, 1, _SURVEYED_PIXELS))
         surveyed = survey.some(most)
@@ -146,21 +146,15 @@ class _Centroids:
         log_mz = np.log(np.concatenate(mz))
         # Among a few spectra, nothing tells noise from an ion. The other cubes will.
         least = max(3, round(_LEAST_SHARE_OF_PIXELS * lists)) if lists >= 6 else 1
-        ions = recurring_peaks(log_mz, np.concatenate(counts), self._tolerance, least, lists)
+        ions = recurring_peaks(log_mz, np.concatenate(counts), tolerance, least, lists)
         self._log_mz = ions.log_mz[greatest(ions.heights, MOST_COLUMNS)]
         self._range = np.exp([log_mz.min(), log_mz.max()]) if len(log_mz) else np.full(2, np.nan)
+        self._windows = Features.around_logs(self._log_mz, tolerance)
         self.summed_length = len(self._log_mz)
 
     def summarise(self, chunk: Processed) -> _Summary:
-        ions, peaks = self._log_mz, chunk.peaks()
-        matrix = np.zeros((len(peaks), len(ions)), np.float32)
-        if len(ions):
-            log_mz = np.log(np.maximum(peaks.mz, np.finfo(float).tiny))
-            columns = nearest(ions, log_mz)
-            is_near = np.abs(log_mz - ions[columns]) <= self._tolerance
-            cells = (peaks.row_of_point * len(ions) + columns)[is_near]
-            np.add.at(matrix.ravel(), cells, peaks.intensity[is_near])
-        floors = np.zeros(len(peaks), np.float32)
+        matrix = sum_within(chunk.spectra(), self._windows)
+        floors = np.zeros(len(matrix), np.float32)
         return chunk.tic, encoded(matrix), floors, sum_counts(matrix, chunk.tic)
 
     def described(self, mean: np.ndarray) -> dict[str, Any]:

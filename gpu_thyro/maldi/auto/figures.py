@@ -1,13 +1,9 @@
 """The report's figures: ion images of a few cubes, and the mean spectra of cell pixels."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
-from matplotlib.cm import ScalarMappable
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.transforms import Bbox
 
 from gpu_thyro.maldi.auto.cells import Content
 from gpu_thyro.maldi.auto.model import Examined
@@ -17,24 +13,30 @@ from gpu_thyro.maldi.auto.pictures import (
     CONTENT_KEY,
     ION_SCALE,
     Ions,
-    content_shades,
+    shades_of,
 )
 from gpu_thyro.maldi.figures import PLOTTED_POINTS
 from gpu_thyro.maldi.images import ION_COLOURS, RISK_COLOURS, Scale, thumbnail_colours
 from gpu_thyro.maldi.processing.bin_loops import decoded
-from gpu_thyro.modality.panels import as_png, literal, new_figure
+from gpu_thyro.modality.panels import literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ROWS_FOR_MEAN = 200
 _WIDTH_INCHES, _LEFT_INCHES, _TOP_INCHES, _BOTTOM_INCHES = 9, 0.55, 0.4, 0.85
+_GAP_INCHES = 0.06
 
 
-def content_legend() -> bytes:
+def content_legend() -> "Figure":
     figure = new_figure(5.5, 0.4, fit=False)
     _add_key(figure, "center")
-    return as_png(figure)
+    return figure
 
 
-def _add_key(figure: Figure, place: Literal["center", "lower center"]) -> None:
+def _add_key(figure: "Figure", place: Literal["center", "lower center"]) -> None:
+    from matplotlib.patches import Patch
+
     patches = [Patch(color=colour, label=name) for name, colour in CONTENT_KEY.items()]
     figure.legend(handles=patches, loc=place, ncols=len(patches), frameon=False, fontsize=8)
 
@@ -47,43 +49,45 @@ class IonRow(NamedTuple):
 
     @classmethod
     def of(cls, title: str, ions: Ions, risks: np.ndarray) -> Self:
-        maps = [(content_shades(ions.cube), CONTENT_COLOURS), (risks, RISK_COLOURS)]
+        maps = [(shades_of(ions.cube.contents), CONTENT_COLOURS), (risks, RISK_COLOURS)]
         maps += [(shades, ION_COLOURS) for shades in ions.shades]
         return cls(title, [thumbnail_colours(ions.cube.coordinates, *each) for each in maps])
 
 
-def ion_images(rows: Sequence[IonRow], ion_titles: Sequence[str]) -> Figure:
-    """It is laid out by hand, since Matplotlib takes seconds to fit so many axes."""
+def ion_images(rows: Sequence[IonRow], ion_titles: Sequence[str]) -> "Figure":
+    """All is placed on one pair of axes, in inches, since axes are slow to make and to fit."""
     titles = "Contents", "Risk", *ion_titles
     side = min((_WIDTH_INCHES - _LEFT_INCHES) / len(titles), 1.5)
     shapes = np.array([row.pictures[0].shape for row in rows])
     tall = side * float(np.clip(np.max(shapes[:, 0] / shapes[:, 1]), 0.85, 1.3))
     size = _LEFT_INCHES + side * len(titles), _TOP_INCHES + tall * len(rows) + _BOTTOM_INCHES
     figure = new_figure(*size, fit=False)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(0, size[1]))
+    axes.set_axis_off()
+    lefts = _LEFT_INCHES + side * np.arange(len(titles) + 1)
+    middles = lefts[:-1] + (side - _GAP_INCHES) / 2
 
-    def pane(column: int, bottom: float, columns: int, height: float) -> Bbox:
-        inches = _LEFT_INCHES + side * column, bottom, side * columns - 0.06, height
-        return Bbox.from_bounds(*np.divide(inches, size * 2))
+    def place(picture: np.ndarray, x: float, y: float, width: float, height: float) -> None:
+        extent = x - width / 2, x + width / 2, y - height / 2, y + height / 2
+        axes.imshow(picture, extent=extent, aspect="auto", interpolation="nearest")
 
-    for number, row in enumerate(rows):
-        bottom = _BOTTOM_INCHES + tall * (len(rows) - 1 - number)
-        for column, picture in enumerate(row.pictures):
-            axes = figure.add_axes(pane(column, bottom, 1, tall - 0.06).bounds)
-            axes.imshow(picture, interpolation="nearest")
-            axes.set_axis_off()
-        middle = _LEFT_INCHES / 2 / size[0], (bottom + tall / 2) / size[1]
-        figure.text(*middle, literal(row.title), size=7, rotation=90, ha="center", va="center")
-    for column, title in enumerate(titles):
-        left, bottom, width, _ = pane(column, size[1] - _TOP_INCHES, 1, 0).bounds
-        figure.text(left + width / 2, bottom, title, size=8, ha="center", va="bottom")
-    for colours, column, columns, words in (
-        (RISK_COLOURS, 1, 1, Scale("0", "", "1")),
-        (ION_COLOURS, 2, len(ion_titles), ION_SCALE),
+    for number, (row, (high, wide, _)) in enumerate(zip(rows, shapes, strict=True)):
+        y = size[1] - _TOP_INCHES - tall * (number + 0.5) - _GAP_INCHES / 2
+        scale = min((side - _GAP_INCHES) / wide, (tall - _GAP_INCHES) / high)
+        for x, picture in zip(middles, row.pictures, strict=True):
+            place(picture, x, y, scale * wide, scale * high)
+        title = literal(row.title)
+        axes.text(_LEFT_INCHES / 2, y, title, size=7, rotation=90, ha="center", va="center")
+    for x, title in zip(middles, titles, strict=True):
+        axes.text(x, size[1] - _TOP_INCHES, title, size=8, ha="center", va="bottom")
+    for palette, left, right, words in (
+        (RISK_COLOURS, lefts[1], lefts[2] - _GAP_INCHES, Scale("0", "", "1")),
+        (ION_COLOURS, lefts[2], lefts[-1] - _GAP_INCHES, ION_SCALE),
     ):
-        axes = figure.add_axes(pane(column, _BOTTOM_INCHES - 0.18, columns, 0.09).bounds)
-        figure.colorbar(ScalarMappable(cmap=colours), axes, orientation="horizontal")
-        axes.set_xticks([0.04 / columns, 0.5, 1 - 0.04 / columns], words, size=7)
-        axes.tick_params(length=0)
+        bar, middle = palette.colours(np.linspace(0, 1, 256))[None], (left + right) / 2
+        place(bar, middle, _BOTTOM_INCHES - 0.135, right - left, 0.09)
+        for x, text in zip((left + 0.04, middle, right - 0.04), words, strict=True):
+            axes.text(x, _BOTTOM_INCHES - 0.23, text, size=7, ha="center", va="top")
     _add_key(figure, "lower center")
     return figure
 

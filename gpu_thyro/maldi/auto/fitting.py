@@ -107,11 +107,14 @@ def _training_samples(frame: Frame, of_sample: Sequence[Sequence[Reading | None]
         cells, summed, elsewhere = [], np.zeros(peaks), np.zeros(peaks + 1)
         for reading in filter(None, readings):
             cube = reading.cube
-            pixels, is_cell, levels = frame.sort(cube, reading.read(cube.sample()))
+            pixels = reading.read(cube.sample())
+            is_cell, levels = frame.find_cells(cube, pixels)
             if frame.shortage(levels, len(is_cell) / cube.usable_pixels):
                 continue
             strengths = pixels.strengths
-            cells.append(strengths[is_cell][cube.shuffled(pixels.numbers[is_cell])[:most]])
+            cells.append(
+                strengths[np.flatnonzero(is_cell)[cube.shuffled(pixels.numbers[is_cell])[:most]]]
+            )
             summed += pixels.shares[is_cell].sum(axis=0, dtype=float)
             if frame.finder:
                 elsewhere += np.r_[strengths[~is_cell].sum(axis=0, dtype=float), np.sum(~is_cell)]

@@ -1,12 +1,11 @@
 """What is learned without diagnoses: the peaks, the cell finder, and which cubes can be read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.maldi.auto.cells import CellFinder, Content, SampledCube, learn_finders
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
@@ -25,15 +24,6 @@ from gpu_thyro.maldi.spectra import Spectra
 
 _CUBES_FOR_FINDER, _PIXELS_PER_CUBE, _PIXELS_FOR_FINDER = 48, 100, 4000
 _MOST_VALUES_FOR_FINDER = 4_000_000
-
-
-class Sorted(NamedTuple):
-    """Some pixels, and which of them hold cells."""
-
-    pixels: Pixels
-    is_cell: np.ndarray
-    levels: np.ndarray
-    """The level of the cells in each cell pixel."""
 
 
 @dataclass(frozen=True)
@@ -84,22 +74,17 @@ class Frame:
             )
         return None
 
-    def sort(self, cube: CubeMatrix, pixels: Pixels) -> Sorted:
-        """A cube's own mask overrules the finder."""
+    def find_cells(self, cube: CubeMatrix, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
+        """Which pixels hold cells, and the level in each of those. A cube's own mask overrules."""
         if self.finder and not cube.has_mask:
             levels = self.finder.cells.level(pixels.strengths)
-            return Sorted(pixels, levels > 1, levels[levels > 1])
+            return levels > 1, levels[levels > 1]
         is_cell = cube.in_mask[pixels.numbers] | (not cube.has_mask)
-        return Sorted(pixels, is_cell, np.full(is_cell.sum(), np.finfo(np.float32).max))
+        return is_cell, np.full(is_cell.sum(), np.finfo(np.float32).max)
 
-    def walk(self, reading: Reading, device: DeviceKind = "cpu") -> Iterator[Sorted]:
-        for block in reading.cube.blocks():
-            yield self.sort(reading.cube, reading.read(block, device))
-
-    def contents(self, block: Sorted) -> np.ndarray:
-        strengths = block.pixels.strengths
-        background = self.finder.background(strengths) if self.finder else Content.OTHER
-        return np.where(block.is_cell, Content.CELLS, background)
+    def background(self, pixels: Pixels) -> np.ndarray | Content:
+        """What each pixel holds, leaving its cells aside."""
+        return self.finder.background(pixels.strengths) if self.finder else Content.OTHER
 
     def shortage(self, levels: np.ndarray, share_seen: float = 1.0) -> str | None:
         """Why a cube's cell pixels, of these levels, are too few; or None."""

@@ -6,7 +6,7 @@ from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.learn.dataset import Arrays
 from gpu_thyro.maldi.auto.cells import Content
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
-from gpu_thyro.maldi.auto.model import AutoModel
+from gpu_thyro.maldi.auto.model import AutoModel, Examined, examine
 from gpu_thyro.maldi.images import map_png
 from gpu_thyro.modality.passes import ScoredFile
 from gpu_thyro.stats.means import mean_of_defined
@@ -21,9 +21,11 @@ def cell_map(scored: ScoredFile[AutoModel], device: DeviceKind) -> Arrays:
     the models that call it.
     """
     cube = CubeMatrix(scored.extract)
-    shown, of_models = None, [np.full(len(cube.tic), np.nan)]
+    shown: Examined | None = None
+    of_models = [np.full(len(cube.tic), np.nan)]
     for model in scored.models:
-        examined = model.examine(cube, device)
+        is_settled = shown is not None and not shown.refusal
+        examined = examine(model.cell_frame, cube, model.scorer, device, cells_only=is_settled)
         if shown is None or (shown.refusal and not examined.refusal):
             shown = examined
         if not examined.refusal:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from gpu_thyro.maldi.auto.peaks import greatest
+from gpu_thyro.maldi.auto.quantiles import quantile_of_columns, quantile_of_sorted_rows
 
 HAEMOGLOBIN_MZ = np.array([7564.0, 7934.0, 15127.0, 15868.0])
 """The alpha and beta chains, doubly and singly charged."""
@@ -51,9 +51,10 @@ class Material:
         Those pixels show only some of its peaks, as lymphocytes show those that all cells have.
         """
         values = strengths[:, columns]
-        tops = np.quantile(values, _TOP_QUANTILE, axis=0)
+        tops = quantile_of_columns(values, _TOP_QUANTILE)
         first = cls._with_cut_off(strengths, columns, tops, is_centroid)
-        lower, middle, upper = np.quantile(first._shown(strengths), (0.25, 0.5, 0.75), axis=1)
+        shown = first._shown(strengths)
+        lower, middle, upper = (quantile_of_sorted_rows(shown, at) for at in (0.25, 0.5, 0.75))
         holds = (middle > first.cut_off) & (lower > _LEAST_EVENNESS * middle)
         if holds.all() or not holds.any():
             return first
@@ -83,7 +84,7 @@ class Material:
 
     def _shown(self, strengths: np.ndarray) -> np.ndarray:
         """Each pixel's peaks as shares of their usual strengths, ascending, less the unseen."""
-        return np.sort(strengths[:, self.columns] / self.usual, axis=1)[:, self.unseen :]
+        return np.sort(strengths.take(self.columns, axis=1) / self.usual)[:, self.unseen :]
 
 
 class Found(NamedTuple):
@@ -95,8 +96,11 @@ class Found(NamedTuple):
 
 def find_materials(cubes: Sequence[np.ndarray], mz: np.ndarray, is_centroid: bool) -> list[Found]:
     """Return the materials in these cubes' pixel-by-peak strengths, those of most peaks first."""
+    # Only a fit needs it, and `predict` should not wait for the import.
+    from scipy.cluster.hierarchy import fcluster, linkage
+
     strengths = np.concatenate(cubes)
-    tallest = greatest(np.quantile(strengths, _TOP_QUANTILE, axis=0), _MOST_PEAKS)
+    tallest = greatest(quantile_of_columns(strengths, _TOP_QUANTILE), _MOST_PEAKS)
     directions, is_explained = _directions([cube[:, tallest] for cube in cubes])
     columns = tallest[is_explained]
     if len(columns) < 2:

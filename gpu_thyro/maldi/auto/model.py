@@ -21,6 +21,7 @@ from gpu_thyro.modality.contract import Risk
 _PEAKS_SELECTED, _LEAST_SHARE_OF_SLOPE = 20, 0.05
 # Bare glass has too few peaks to match anything, whatever its calibration.
 _PEAKS_TO_MATCH = 15
+NO_PEAKS = np.empty(0, int)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Examined:
     """Each cell pixel's score, and NaN elsewhere or without a scorer."""
     summed: np.ndarray
     """The sum of each peak's share of the ion current, over the cell pixels."""
+    pictured: np.ndarray
+    """Each pixel's strengths at the peaks that were asked for, and NaN if it is unusable."""
 
     @property
     def coordinates(self) -> np.ndarray:
@@ -45,24 +48,40 @@ class Examined:
 
 
 def examine(
-    frame: Frame, cube: CubeMatrix, scorer: PixelScorer | None = None, device: DeviceKind = "cpu"
+    frame: Frame,
+    cube: CubeMatrix,
+    scorer: PixelScorer | None = None,
+    device: DeviceKind = "cpu",
+    *,
+    pictured: np.ndarray = NO_PEAKS,
+    cells_only: bool = False,
 ) -> Examined:
-    reading, pixels = frame.panel.reading(cube), len(cube.tic)
-    contents, scores = np.full(pixels, Content.UNUSABLE, np.int8), np.full(pixels, np.nan)
+    """Read a cube once, and keep the strengths of the `pictured` peaks.
+
+    With `cells_only`, no time is spent on telling blood and glass from other material.
+    """
+    reading, count = frame.panel.reading(cube), len(cube.tic)
+    contents, scores = np.full(count, Content.UNUSABLE, np.int8), np.full(count, np.nan)
     summed, levels = np.zeros(len(frame.panel.mz)), []
+    kept = np.full((count, len(pictured)), np.nan, np.float32)
     if refusal := frame.refusal(reading):
-        return Examined(reading, refusal, contents, scores, summed)
-    for block in frame.walk(reading, device):
-        cells = block.pixels.take(block.is_cell)
-        contents[block.pixels.numbers] = frame.contents(block)
-        summed += cells.shares.sum(axis=0, dtype=float)
-        levels.append(block.levels)
+        return Examined(reading, refusal, contents, scores, summed, kept)
+    for block in cube.blocks():
+        pixels = reading.read(block, device)
+        is_cell, of_cells = frame.find_cells(cube, pixels)
+        background = Content.OTHER if cells_only else frame.background(pixels)
+        contents[pixels.numbers] = np.where(is_cell, Content.CELLS, background)
+        # A slice copies nothing, where every pixel is kept.
+        cells = slice(None) if is_cell.all() else is_cell
+        summed += pixels.shares[cells].sum(axis=0, dtype=float)
+        levels.append(of_cells)
+        kept[pixels.numbers] = pixels.shares[:, pictured] / pixels.noise[:, None]
         if scorer:
-            scores[cells.numbers] = scorer.score(cells.strengths)
+            scores[pixels.numbers[cells]] = scorer.score(pixels.strengths[cells])
     refusal = frame.shortage(np.concatenate(levels))
     if refusal and not reading.measured.is_trusted and cube.clear_peaks >= _PEAKS_TO_MATCH:
         refusal += "; its peaks match the reference poorly, so check its calibration too"
-    return Examined(reading, refusal, contents, scores, summed)
+    return Examined(reading, refusal, contents, scores, summed, kept)
 
 
 def as_shares(summed: np.ndarray) -> np.ndarray:
@@ -119,14 +138,18 @@ class AutoModel:
         return as_shares(mean_shares(cubes)[self.scorer.composition.columns])[self.heaviest]
 
     def features(self, record: Record) -> dict[str, float]:
-        shares = self.selected_shares([self.examine(CubeMatrix(arrays)) for arrays in record])
+        shares = self.selected_shares(self._cells_of(record, None))
         means = zip(self.selected.mz, shares.tolist(), strict=True)
         return {f"m/z {mz:.4f}": mean for mz, mean in means if not np.isnan(mean)}
 
     def assess(self, record: Record) -> Risk:
         """One risk from the cell pixels of every cube of the sample that can be called."""
-        cubes = [self.examine(CubeMatrix(arrays)) for arrays in record]
+        cubes = self._cells_of(record, self.scorer if isinstance(self.verdict, Pooled) else None)
         return risk_from_cubes(cubes, [cube.refusal for cube in cubes], self._risk)
+
+    def _cells_of(self, record: Record, scorer: PixelScorer | None) -> list[Examined]:
+        cubes = map(CubeMatrix, record)
+        return [examine(self.cell_frame, cube, scorer, cells_only=True) for cube in cubes]
 
     def _risk(self, cubes: list[Examined]) -> float:
         if isinstance(self.verdict, RiskModel):

@@ -18,7 +18,7 @@ from gpu_thyro.maldi.auto.cells import LEAST_PIXELS_OF_PICTURE
 from gpu_thyro.maldi.auto.export import write_h5ad
 from gpu_thyro.maldi.auto.frame import Frame
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
-from gpu_thyro.maldi.auto.model import AutoModel, Examined, as_shares, examine
+from gpu_thyro.maldi.auto.model import NO_PEAKS, AutoModel, Examined, as_shares, examine
 from gpu_thyro.maldi.columns import feature_table, qc_row
 from gpu_thyro.maldi.figures import Group, mz_label
 from gpu_thyro.maldi.model import lack_of_signal
@@ -101,7 +101,7 @@ def outputs(settings: MaldiSettings, result: AutoResult) -> Iterator[Output]:
         of_ions,
     )
     yield Quality(_qc_listing(qc))
-    yield Quality(Gallery("Cells", wording.cells(frame), of_cells, figures.content_legend()))
+    yield Quality(Gallery("Cells", wording.cells(frame), of_cells, figures.content_legend))
     yield Quality(tic_gallery)
     yield common.evidence(scoring, "cell pixels" if frame.finder else "pixels")
     yield wording.method(model, settings)
@@ -109,8 +109,10 @@ def outputs(settings: MaldiSettings, result: AutoResult) -> Iterator[Output]:
 
 def _examined(frame: Frame, result: AutoResult, source: Source) -> tuple[Examined, np.ndarray]:
     """The cube under the frame's peaks, with the cells and risks of the models that scored it."""
-    cube = examine(frame, CubeMatrix(result.files[source]))
+    matrix = CubeMatrix(result.files[source])
     mapped = result.scoring.passes[CellMaps.name].get(source, {}) if result.scoring else {}
+    pictured = pictures.pictured_peaks(result.scoring.locked) if result.scoring else NO_PEAKS
+    cube = examine(frame, matrix, pictured=pictured, cells_only="contents" in mapped)
     if "contents" not in mapped:
         return cube, np.full(len(cube.contents), np.nan)
     refusal = str(mapped["flag"]) or cube.refusal
@@ -119,7 +121,7 @@ def _examined(frame: Frame, result: AutoResult, source: Source) -> tuple[Examine
 
 def _cell_files(source: Source, cube: Examined, file: str) -> Generator[Output, None, Picture]:
     yield RawFile(file, pictures.contents_png(cube))
-    shades = pictures.content_shades(cube)
+    shades = pictures.shades_of(cube.contents)
     thumbnail = images.thumbnail(cube.coordinates, shades, pictures.CONTENT_COLOURS)
     return Picture(source.sample, f"{cube.cell_pixels:,} cell pixels", thumbnail, file)
 

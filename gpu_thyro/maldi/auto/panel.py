@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gpu_thyro.maldi.auto.extract import MOST_COLUMNS, bin_step, recipe_in_bins
 from gpu_thyro.maldi.auto.matrix import Block, CubeMatrix
 from gpu_thyro.maldi.auto.peaks import Peaks, greatest, profile_peaks, recurring_peaks
 from gpu_thyro.maldi.model import covered, enough_coverage
-from gpu_thyro.maldi.processing.bin_loops import decoded, median_codes
+from gpu_thyro.maldi.processing.bin_loops import decoded, median_codes, share_within
 from gpu_thyro.maldi.processing.bins import PeakWindows
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import Features, Grid
@@ -30,7 +30,8 @@ _LEAST_SHARE_OF_BINS = 0.9
 _ENDS = np.array([-1.0, 1.0])
 
 
-class Pixels(NamedTuple):
+@dataclass(frozen=True)
+class Pixels:
     """Some rows of a cube's pixel-by-peak matrix."""
 
     numbers: np.ndarray
@@ -39,13 +40,10 @@ class Pixels(NamedTuple):
     noise: np.ndarray
     """Each pixel's noise floor, in the same unit."""
 
-    @property
+    @cached_property
     def strengths(self) -> np.ndarray:
         """Peaks over the noise, which neither gain, units nor normalising before export change."""
         return self.shares / self.noise[:, None]
-
-    def take(self, rows: np.ndarray) -> "Pixels":
-        return Pixels(*(part[rows] for part in self))
 
 
 @dataclass(frozen=True)
@@ -141,8 +139,9 @@ class Reading:
         numbers, codes = block
         floor = self._floor(block)
         shares = self._windows.read(codes, device)
-        shares -= floor[:, None] * self._floor_under_peaks
-        np.maximum(shares, 0, out=shares)
+        if floor.any():
+            shares -= floor[:, None] * self._floor_under_peaks
+            np.maximum(shares, 0, out=shares)
         lowest, highest = np.clip(self.cube.mass_range, *self.panel.span)
         extent = len(self.panel.mz) if self.panel.is_centroid else highest - lowest
         least_noise = np.float32(_SHARE_OF_CURRENT / max(extent, self.panel.step))
@@ -176,10 +175,7 @@ class Reading:
         mz = np.exp(self.cube.arrays["column_log_mz"])
         # A profile's bins are as wide as their m/z is high.
         widths = (np.ones(len(mz)) if self.cube.is_centroid else mz).astype(np.float32)
-        starts = np.array([0, self._spanned.start, self._spanned.stop, len(mz)])
-        parts = PeakWindows(starts[:-1], starts, widths).read(codes)
-        inside = parts[:, 1]
-        return np.divide(inside, parts.sum(axis=1), out=np.ones_like(inside), where=inside > 0)
+        return share_within(codes, widths, self._spanned.start, self._spanned.stop)
 
     @cached_property
     def _windows(self) -> PeakWindows:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import pdtrc
 
-from gpu_thyro.maldi.processing.loops import MAD_TO_SIGMA
 from gpu_thyro.maldi.settings import Recipe
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA
 
 BINS_PER_WIDTH = 3
 

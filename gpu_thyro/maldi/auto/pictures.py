@@ -20,13 +20,9 @@ CONTENT_KEY = {
     "Glass": "#E6E6E6",
     "Unusable": NEUTRAL_COLOUR,
 }
-CONTENT_COLOURS = ListedColormap(list(reversed(CONTENT_KEY.values())))
+CONTENT_COLOURS = images.Palette(ListedColormap(list(reversed(CONTENT_KEY.values()))))
 _IONS_SHOWN, _BRIGHTEST = 6, 3
 ION_SCALE = images.Scale("0", "Multiples of the training cells' mean", f"{_BRIGHTEST}")
-
-
-def content_shades(cube: Examined) -> np.ndarray:
-    return shades_of(cube.contents)
 
 
 def shades_of(contents: np.ndarray) -> np.ndarray:
@@ -35,8 +31,14 @@ def shades_of(contents: np.ndarray) -> np.ndarray:
 
 def contents_png(cube: Examined) -> bytes:
     note = f"{cube.cell_pixels:,} of {len(cube.contents):,} pixels are taken for cells."
-    panes = [("", content_shades(cube))]
-    return images.keyed_png(cube.coordinates, panes, CONTENT_COLOURS, CONTENT_KEY, note)
+    key = dict(zip(CONTENT_KEY, shades_of(np.arange(len(Content)))[::-1], strict=True))
+    panes = [("", shades_of(cube.contents))]
+    return images.keyed_png(cube.coordinates, panes, CONTENT_COLOURS, key, note)
+
+
+def pictured_peaks(model: AutoModel) -> np.ndarray:
+    """The panel's peaks of which `Ions` needs each pixel's strength."""
+    return model.columns[:_IONS_SHOWN]
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,11 @@ class Ions:
 
     @classmethod
     def of(cls, cube: Examined, model: AutoModel) -> Self:
-        heaviest, columns = model.heaviest[:_IONS_SHOWN], model.columns[:_IONS_SHOWN]
-        reading, brightest = cube.reading, _BRIGHTEST * model.scorer.composition.usual[heaviest]
-        shades = np.full((len(cube.contents), len(columns)), np.nan, np.float32)
-        if cube.contents.any():
-            for pixels in map(reading.read, reading.cube.blocks()):
-                shades[pixels.numbers] = np.minimum(pixels.strengths[:, columns] / brightest, 1)
-        names = [f"m/z {mz_label(mz)}" for mz in reading.panel.mz[columns]]
+        """The cube must have been examined with the model's `pictured_peaks`."""
+        heaviest = model.heaviest[:_IONS_SHOWN]
+        brightest = _BRIGHTEST * model.scorer.composition.usual[heaviest]
+        shades = np.minimum(cube.pictured / brightest, 1)
+        names = [f"m/z {mz_label(mz)}" for mz in cube.reading.panel.mz[pictured_peaks(model)]]
         signs = np.where(model.scorer.slopes[heaviest] > 0, "raises", "lowers")
         return cls(cube, names, [f"{sign} the risk" for sign in signs], shades.T)
 
@@ -71,5 +71,11 @@ class Ions:
         else:
             note = f"White lines go around the cells. {note}"
         return images.keyed_png(
-            self.cube.coordinates, panes, images.ION_COLOURS, ION_SCALE, note, is_cell, across
+            self.cube.coordinates,
+            panes,
+            images.ION_COLOURS,
+            ION_SCALE,
+            note,
+            outlined=is_cell,
+            most_across=across,
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gpu_thyro.compute.jit import compiled
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.ridge import fit_ridges
 from gpu_thyro.learn.trainers import Trainer
@@ -56,10 +57,30 @@ class Composition:
         return cls(columns, in_cells[columns].astype(np.float32))
 
     def of(self, strengths: np.ndarray) -> np.ndarray:
-        values, trust = strengths[:, self.columns], np.sqrt(self.usual / (self.usual + 1))
-        roots = np.einsum("pj,j->p", np.sqrt(values / self.usual), trust / trust.sum())
-        expected = roots[:, None] ** 2 * self.usual
-        return np.log((values + _SOFTENING * expected + 1) / ((1 + _SOFTENING) * expected + 1))
+        trust = np.sqrt(self.usual / (self.usual + 1))
+        ratios = _ratios(strengths, self.columns, self.usual, trust / trust.sum())
+        return np.log(ratios, out=ratios)
+
+
+@compiled
+def _ratios(
+    strengths: np.ndarray, columns: np.ndarray, usual: np.ndarray, trust: np.ndarray
+) -> np.ndarray:
+    """Each peak over what the pixel's level leads one to expect. The level is a mean of roots."""
+    ratios, roots = np.empty((len(strengths), len(columns)), np.float32), np.empty_like(usual)
+    softening, whole, one = np.float32(_SOFTENING), np.float32(1 + _SOFTENING), np.float32(1)
+    for pixel in range(len(ratios)):
+        values, root = ratios[pixel], np.float32(0)
+        for i in range(len(values)):
+            values[i] = strengths[pixel, np.uint64(columns[i])]
+        for i in range(len(values)):
+            roots[i] = np.sqrt(values[i] / usual[i]) * trust[i]
+        for i in range(len(values)):
+            root += roots[i]
+        for i in range(len(values)):
+            expected = root * root * usual[i]
+            values[i] = (values[i] + softening * expected + one) / (whole * expected + one)
+    return ratios
 
 
 @dataclass(frozen=True)
@@ -72,7 +93,9 @@ class PixelScorer:
     training: str
 
     def score(self, strengths: np.ndarray) -> np.ndarray:
-        x = (self.composition.of(strengths) - self.centre) / self.spread
+        x = self.composition.of(strengths)
+        x -= self.centre
+        x /= self.spread
         return np.einsum("pj,j->p", x, self.slopes)
 
 

@@ -24,7 +24,10 @@ def cohort_frame(records: Sequence[Record], settings: MaldiSettings) -> Frame:
 def cohort_shares(records: Sequence[Record], settings: MaldiSettings) -> np.ndarray:
     """Each sample's mean row under the cohort's frame; NaN if no cube of it can be called."""
     frame = cohort_frame(records, settings)
-    examined = ([examine(frame, CubeMatrix(arrays)) for arrays in record] for record in records)
+    examined = (
+        [examine(frame, CubeMatrix(arrays), cells_only=True) for arrays in record]
+        for record in records
+    )
     return np.array([mean_shares(cubes) for cubes in examined])
 
 

@@ -6,6 +6,7 @@ rounded coarsely, so that it tells of the instrument and not of any patient.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,11 @@ from gpu_thyro.errors import DamagedFileError
 from gpu_thyro.maldi.imzml.cube import Cube
 from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.settings import MaldiSettings
-from gpu_thyro.maldi.spectra import Spectra
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA, Spectra
 
 _CUBES, _PIXELS, _MOST_POINTS = 9, 64, 1 << 22
 _TALL_PEAKS, _MAXIMA_TRIED, _LEAST_PEAKS = 30, 300, 3
 _CLEAR_DEVIATIONS, _BLOCKS, _LEAST_BLOCK_POINTS = 8, 40, 50
-_MAD_TO_SIGMA = 1.4826
 _PREFERRED_NUMBERS = np.array([1.0, 1.5, 2.2, 3.3, 4.7, 6.8, 10.0])
 _NARROWEST_PPM, _WIDEST_PPM, _UNKNOWN_PPM = 3.3, 15_000.0, 2200.0
 _LEAST_WIDTH_POINTS = 2
@@ -54,7 +54,12 @@ def evenly_chosen(count: int, most: int) -> np.ndarray:
 
 def seeded_order(coordinates: np.ndarray) -> np.ndarray:
     """Return a random order of these pixels, which depends on their positions alone."""
-    return np.lexsort(coordinates.T)[np.random.default_rng(0).permutation(len(coordinates))]
+    return np.lexsort(coordinates.T)[_permutation(len(coordinates))]
+
+
+@lru_cache(maxsize=64)
+def _permutation(count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)
 
 
 def scattered_pixels(coordinates: np.ndarray, pixels: np.ndarray, most: int) -> np.ndarray:
@@ -102,12 +107,14 @@ def _sound_rows(cube: Cube) -> list[tuple[np.ndarray, np.ndarray]]:
 def profile_width(rows: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
     """Return the median width at half height of the mean's tallest peaks in ppm, or NaN."""
     mz = rows[0][0]
-    mean = np.mean([np.interp(mz, *row) for row in rows], axis=0)
+    mean = np.mean(
+        [row[1] if np.array_equal(row[0], mz) else np.interp(mz, *row) for row in rows], axis=0
+    )
     blocks = np.array_split(np.arange(len(mz)), np.clip(len(mz) // _LEAST_BLOCK_POINTS, 1, _BLOCKS))
     middles = [block.mean() for block in blocks]
     heights = mean - np.interp(np.arange(len(mz)), middles, [np.median(mean[b]) for b in blocks])
     spreads = [np.median(np.abs(heights[block] - np.median(heights[block]))) for block in blocks]
-    noise = _MAD_TO_SIGMA * np.repeat(spreads, [len(block) for block in blocks])
+    noise = MAD_TO_SIGMA * np.repeat(spreads, [len(block) for block in blocks])
     is_top = np.r_[False, (heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]), False]
     tops = np.flatnonzero(is_top[: len(mz)] & (heights > _CLEAR_DEVIATIONS * noise))
     widths = []
@@ -167,7 +174,7 @@ def _scatter(rows: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
         return np.nan
     # An ion that the other spectrum lacks lies far beyond the lower quartile.
     matched = pooled[pooled <= 10 * np.quantile(pooled, 0.25)]
-    return _MAD_TO_SIGMA * float(np.median(matched)) / np.sqrt(2)
+    return MAD_TO_SIGMA * float(np.median(matched)) / np.sqrt(2)
 
 
 def _median(values: Any, otherwise: float) -> float:

@@ -1,5 +1,6 @@
 """The CPU's twins of the kernels in bins.cu."""
 
+import numba
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
@@ -123,6 +124,28 @@ def median_codes(codes: np.ndarray) -> np.ndarray:
             if below <= codes.shape[1] // 2:
                 medians[row] = trial
     return medians
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _weighted_sum(codes: np.ndarray, weights: np.ndarray) -> np.float32:
+    total = 0.0
+    for i in range(len(codes)):
+        total += np.float64(weights[i]) * value_of(codes[i])
+    return np.float32(total)
+
+
+@compiled
+def share_within(codes: np.ndarray, weights: np.ndarray, first: int, end: int) -> np.ndarray:
+    """Return the share of each row's weighted sum that these columns hold, or 1 if it is none."""
+    shares = np.ones(len(codes), np.float32)
+    for row in range(len(codes)):
+        before = _weighted_sum(codes[row, :first], weights)
+        inside = _weighted_sum(codes[row, first:end], weights[first:])
+        if inside > 0:
+            shares[row] = inside / (
+                before + inside + _weighted_sum(codes[row, end:], weights[end:])
+            )
+    return shares
 
 
 @compiled

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.batch_scoring import BatchScorer
 from gpu_thyro.maldi.processing import loops, mobility, resampling
 from gpu_thyro.maldi.processing.savitzky_golay import smoothing_weights
@@ -30,8 +29,8 @@ def profile_peaks(spectra: Spectra, recipe: Recipe) -> Spectra:
 def centroid_peaks(spectra: Spectra) -> Spectra:
     """The peaks of centroid spectra: every value above zero, since the instrument picked them."""
     present = spectra.intensity > 0
-    counts = np.bincount(spectra.row_of_point[present], minlength=len(spectra))
-    return Spectra(spectra.mz_of_point[present], spectra.intensity[present], starts_of(counts))
+    starts = np.searchsorted(np.flatnonzero(present), spectra.starts)
+    return Spectra(spectra.mz_of_point[present], spectra.intensity[present], starts)
 
 
 def as_float32(intensity: np.ndarray) -> np.ndarray:
@@ -82,11 +81,7 @@ class Centroids:
             raw = mobility.summed_ions(raw, mobility.SCATTER)
         elif raw.repeats_an_mz:
             raw = raw.with_equal_mz_summed()
-        values, rows = as_float32(raw.intensity), raw.row_of_point
-        counted = np.where(np.isfinite(values), np.maximum(values, 0), np.nan)
-        self.tic = np.bincount(rows, counted, len(raw)).astype(np.float64)
-        normalised = np.zeros_like(values)
-        np.divide(counted, self.tic[rows], out=normalised, where=self.tic[rows] > 0)
+        normalised, self.tic = loops.normalise_centroids(as_float32(raw.intensity), raw.starts)
         self._spectra = Spectra(raw.mz, normalised, raw.starts)
 
     def spectra(self) -> Spectra:

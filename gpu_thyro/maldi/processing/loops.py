@@ -10,8 +10,8 @@ import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.maldi.processing.median import INFINITY_BITS, median
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA
 
-MAD_TO_SIGMA = 1.4826
 _SMOOTHING_TILE = 2048
 _ZERO = np.float32(0)
 _ALL_BUT_THE_SIGN = 0x7FFFFFFF
@@ -176,6 +176,25 @@ def correct_and_normalise(
             area = 0.0 if area < np.inf else np.nan
         areas[row] = area
     return areas
+
+
+@compiled
+def normalise_centroids(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's positive values as shares of their sum, and the sums.
+
+    A row with a value that is not finite becomes zeros, and its sum is NaN.
+    """
+    shares, sums = np.zeros(len(values), np.float32), np.zeros(len(starts) - 1)
+    for row in range(len(sums)):
+        heights, total = values[starts[row] : starts[row + 1]], 0.0
+        for i in range(len(heights)):
+            total += max(heights[i], _ZERO)
+        sums[row] = total if _is_finite(heights) else np.nan
+        if sums[row] > 0:
+            of_row = shares[starts[row] :]
+            for i in range(len(heights)):
+                of_row[i] = heights[i] / total if heights[i] > 0 else 0.0
+    return shares, sums
 
 
 @compiled

@@ -41,6 +41,33 @@ def sum_onto(spectra: Spectra, usable: np.ndarray, axis: np.ndarray) -> np.ndarr
     return totals
 
 
+def sum_within(spectra: Spectra, windows: Features) -> np.ndarray:
+    """Return rows by windows: the sum of the centroids in each. No two windows may overlap."""
+    matrix = np.zeros((len(spectra), len(windows)), np.float32)
+    rows = spectra.intensity, spectra.starts, spectra.mz, spectra.mz_starts
+    _sum_within(*rows, windows.lower, windows.upper, matrix)
+    return matrix
+
+
+@compiled
+def _sum_within(
+    values: np.ndarray,
+    starts: np.ndarray,
+    mz: np.ndarray,
+    mz_starts: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    matrix: np.ndarray,
+) -> None:
+    for row in range(len(matrix)):
+        heights, row_mz, column = values[starts[row] : starts[row + 1]], mz[mz_starts[row] :], 0
+        for i in range(len(heights)):
+            while column < len(upper) and row_mz[i] >= upper[column]:
+                column += 1
+            if column < len(upper) and row_mz[i] >= lower[column]:
+                matrix[row, column] += heights[i]
+
+
 @compiled
 def _between(values: np.ndarray, mz: np.ndarray, right: int, target: float) -> float:
     """Interpolate linearly at `target`, where `right` is the first point at or above it."""
