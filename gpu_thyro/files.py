@@ -174,6 +174,8 @@ def is_sound_archive(path: Path) -> bool:
 
 
 def _without_nan(content: Any) -> Any:
+    if isinstance(content, str):
+        return content
     if isinstance(content, dict):
         return {key: _without_nan(value) for key, value in content.items()}
     if isinstance(content, list | tuple):

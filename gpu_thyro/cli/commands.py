@@ -12,7 +12,7 @@ from gpu_thyro.cli.terminal import FAILED, REFUSED, Terminal, say, terminal
 from gpu_thyro.engine.ray.job_context import is_ray_job
 
 if TYPE_CHECKING:
-    from gpu_thyro.workflow.stages.write import Outcome
+    from gpu_thyro.workflow.outcome import Outcome
 
 # A traceback with local variables would print patients' data.
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -20,14 +20,15 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 Study = Annotated[Path, typer.Argument(help="The study file (TOML).", show_default=False)]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The output folder. A second run resumes.")]
 Device = Annotated[
-    Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU that works.")
+    Literal["auto", "cpu", "cuda"],
+    typer.Option(help="auto takes a GPU for the steps that gain from one."),
 ]
 Ray = Annotated[
     str,
     typer.Option(
         metavar="auto|off|local|HOST:PORT",
         help="auto joins the cluster inside a Ray job, starts a private Ray for several GPUs, "
-        "and otherwise works in this process.",
+        "and otherwise uses this machine's cores without Ray.",
     ),
 ]
 Trainer = Annotated[
@@ -212,13 +213,9 @@ def doctor() -> None:
 
 
 def _conclude(listener: Terminal, outcome: "Outcome") -> None:
-    from gpu_thyro.report.wording import headlines
-
     listener.bars.stop()
-    for name, metrics in outcome.metrics.items():
-        if lines := headlines(metrics):
-            heading = f"{name}, with {metrics['positive']} as the positive class:"
-            listener.result("\n  ".join([heading, *lines]))
+    for paragraph in outcome.summary:
+        listener.result(paragraph)
     listener.result(f"Report: {outcome.report}" if outcome.report else f"Results: {outcome.out}")
     if paths := list(outcome.pages.values()):
         # A page's name is its sample's, which must stay out of Ray's logs.

@@ -28,7 +28,7 @@ def keep_earlier(
     present = {
         name: FileHashes(folder / name).get()
         for name in sorted({*manifest.files, *coming})
-        if (folder / name).is_file()
+        if os.path.isfile(f"{folder}/{name}")  # noqa: PTH113
     }
     lost = [name for name, found in present.items() if found != coming.get(name)]
     model = _replaced_model(present, lost)

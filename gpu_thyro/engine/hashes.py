@@ -1,19 +1,28 @@
 """Remembering files' hashes, so that an unchanged file is not read to recognise or to verify it."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_thyro.files import is_intact, read_json, sealed, write_json
 from gpu_thyro.hashing import CONTENT, FileHashes
 
+TICK_SECONDS = 0.011
+"""Files are dated by a clock that moves in ticks, which are at most this long."""
+
 _END_BYTES = 1 << 16
 
 
-def stamp_of(path: Path) -> list[int]:
+def stamp_of(path: Path | str) -> list[int]:
     """Numbers that differ after any write. The change time cannot be set back, as the other can."""
-    status = path.stat()
+    status = os.stat(path)  # noqa: PTH116
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def last_change_ns(path: Path) -> int:
+    status = path.stat()
+    return max(status.st_mtime_ns, status.st_ctime_ns)
 
 
 def glimpse_of(path: Path) -> str:

@@ -3,6 +3,7 @@
 The list is kept twice: in the cache folder, and in `run.json`, which outlives a deleted cache.
 """
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from gpu_thyro.files import CHECKSUM, PRIVATE_FOLDER, is_intact, read_json, sealed, write_json
+from gpu_thyro.files import CHECKSUM, PRIVATE_FOLDER, is_intact, read_json, sealed, write_bytes
 from gpu_thyro.hashing import FileHashes
 from gpu_thyro.learn.model_folder import MODEL_FOLDER, model_files
 
@@ -33,7 +34,7 @@ class Manifest:
 
     def save(self, folder: Path) -> None:
         stored = {"command": self.command, "files": sorted(self.files), "hashes": dict(self.files)}
-        write_json(folder / _MANIFEST, sealed(stored))
+        write_bytes(folder / _MANIFEST, json.dumps(sealed(stored)).encode())
 
 
 class _StoredManifest(BaseModel):

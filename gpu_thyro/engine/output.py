@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,15 +13,20 @@ from filelock import FileLock, Timeout
 
 from gpu_thyro import __version__
 from gpu_thyro.engine.earlier import INDEX_OF_MODEL, keep_earlier
+from gpu_thyro.engine.hashes import stamp_of
 from gpu_thyro.engine.manifest import RUN_RECORD, Manifest, read_manifest, run_record
 from gpu_thyro.errors import InputError, listing
 from gpu_thyro.files import (
+    CHECKSUM,
     EARLIER,
     PARTIAL,
     PRIVATE_FOLDER,
+    digest_of,
     explaining_a_full_disk,
     make_closed_folder,
     preparing_output,
+    read_json,
+    sealed,
     write_json,
 )
 from gpu_thyro.hashing import FileHashes
@@ -41,6 +47,8 @@ class OutputFolder:
         self.work = self.private / _WORK
         """A folder that is deleted when the command ends."""
         self.draft = self.work / "draft"
+        self.told: list[str] = []
+        """What `publish` has said of the files that had to make way."""
         self._manifest = read_manifest(path)
         # A run holds everything that an extract does. Any other mix would discard results.
         earlier = self._manifest.command or command
@@ -56,15 +64,38 @@ class OutputFolder:
         is_listed = bool(names) and self._manifest.is_complete
         return is_listed and all((self.path / name).exists() for name in names)
 
+    def stamp(self) -> str | None:
+        """A key that differs once any result but `run.json` is edited; None if one is lost."""
+        names = sorted(self._manifest.files.keys() - {RUN_RECORD})
+        try:
+            return digest_of(names, [stamp_of(f"{self.path}/{name}") for name in names])
+        except OSError:
+            return None
+
+    def unedited_record(self) -> dict[str, Any] | None:
+        """The content of `run.json`, if the file is as gpu_thyro wrote it."""
+        path, written = self.path / RUN_RECORD, self._manifest.files.get(RUN_RECORD, ())
+        return read_json(path) if path.is_file() and FileHashes(path).get() in written else None
+
+    def renew_record(self, content: Mapping[str, Any]) -> None:
+        """Replace `run.json` and nothing else, for a command that had nothing to do."""
+        draft, published = self.draft / RUN_RECORD, self.path / RUN_RECORD
+        write_json(draft, sealed({key: content[key] for key in content if key != CHECKSUM}))
+        either = [FileHashes(published).get(), FileHashes(draft).get()]
+        self._record({**self._manifest.files, RUN_RECORD: either})
+        draft.replace(published)
+
     def refuse_foreign(self, names: Iterable[str]) -> None:
         """Stop if something that we did not write stands where one of our files would go."""
         obstacles = {EARLIER} if (self.path / EARLIER).is_file() else set()
-        for name in names:
-            is_foreign = not self._manifest.may_have_written(name) or (self.path / name).is_dir()
-            if is_foreign and os.path.lexists(self.path / name):
-                obstacles.add(name)
-            folders = PurePosixPath(name).parents
-            obstacles |= {str(folder) for folder in folders if (self.path / folder).is_file()}
+        for folder, inside in _by_folder(names).items():
+            above = (PurePosixPath(folder), *PurePosixPath(folder).parents)
+            obstacles |= {str(each) for each in above if (self.path / each).is_file()}
+            for name in inside if (self.path / folder).is_dir() else ():
+                path = self.path / name
+                is_foreign = not self._manifest.may_have_written(name) or path.is_dir()
+                if is_foreign and os.path.lexists(path):
+                    obstacles.add(name)
         if obstacles:
             raise InputError(
                 f"{self.path} holds files that gpu_thyro did not write, and will not overwrite: "
@@ -79,13 +110,11 @@ class OutputFolder:
         `tell` hears where anything that had to make way is kept. Only then is `record` asked for
         the content of `run.json`, so that it can repeat this.
         """
-        drafts = sorted(path for path in self.draft.rglob("*") if path.is_file())
-        hashes = {
-            path.relative_to(self.draft).as_posix(): FileHashes(path).get() for path in drafts
-        }
+        hashes = {name: FileHashes(self.draft / name).get() for name in _files_in(self.draft)}
         self.refuse_foreign([*hashes, RUN_RECORD])
         self._claim_dropped_modalities()
-        for message in keep_earlier(self.path, self._manifest, hashes, self.work / EARLIER):
+        self.told = keep_earlier(self.path, self._manifest, hashes, self.work / EARLIER)
+        for message in self.told:
             tell(message)
         writer = {"command": self.command, "versions": {"gpu_thyro": __version__}}
         write_json(self.draft / RUN_RECORD, run_record({**writer, **record()}, hashes))
@@ -119,14 +148,34 @@ class OutputFolder:
                 for folder in PurePosixPath(name).parents[:-1] if name not in hashes else ():
                     with suppress(OSError):
                         (self.path / folder).rmdir()
-        for name in sorted(hashes, key=lambda name: (name in _SEALS, name == RUN_RECORD)):
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        for folder, names in _by_folder(name for name in hashes if name not in _SEALS).items():
+            (self.path / folder).mkdir(parents=True, exist_ok=True)
+            for name in names:
+                shutil.move(f"{self.draft}/{name}", f"{self.path}/{name}")
+        for name in (name for name in _SEALS if name in hashes):
+            (self.path / name).parent.mkdir(exist_ok=True)
             shutil.move(self.draft / name, self.path / name)
         self._record({name: [found] for name, found in hashes.items()})
 
     def _record(self, files: Mapping[str, list[str]]) -> None:
         self._manifest = Manifest(self.command, files)
         self._manifest.save(self.path)
+
+
+def _files_in(folder: Path) -> list[str]:
+    """The names of the files at any depth. There may be so many that `Path.rglob` is too slow."""
+    names = []
+    for parent, _, files in os.walk(folder):
+        inner = Path(parent).relative_to(folder).as_posix()
+        names += files if inner == "." else [f"{inner}/{file}" for file in files]
+    return sorted(names)
+
+
+def _by_folder(names: Iterable[str]) -> dict[str, list[str]]:
+    grouped = defaultdict(list)
+    for name in names:
+        grouped[name.rpartition("/")[0]].append(name)
+    return grouped
 
 
 def _refuse_inside_a_model(path: Path) -> None:

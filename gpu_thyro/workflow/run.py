@@ -1,27 +1,18 @@
 """`run`: extract, validate, lock the models, report."""
 
 from os import PathLike
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gpu_thyro.engine.placement import Flags
 from gpu_thyro.engine.progress import Listener
-from gpu_thyro.study.study_file import StudySource
-from gpu_thyro.workflow.stages.analyse import analyse_all
-from gpu_thyro.workflow.stages.extract import extract_all
-from gpu_thyro.workflow.stages.fuse import fuse, stacks_of
-from gpu_thyro.workflow.stages.judge import Judge
-from gpu_thyro.workflow.stages.lock import lock
-from gpu_thyro.workflow.stages.permute import with_permutations
-from gpu_thyro.workflow.stages.plan import make_plan
-from gpu_thyro.workflow.stages.score import score
-from gpu_thyro.workflow.stages.validate import deal_folds, validate_all
-from gpu_thyro.workflow.stages.write import Outcome, write
-from gpu_thyro.workflow.start import start
-from gpu_thyro.workflow.table_hashes import plan_with_hashes
+from gpu_thyro.workflow.outcome import Outcome
+from gpu_thyro.workflow.rerun import Request
+
+if TYPE_CHECKING:
+    from gpu_thyro.study.study_file import StudySource
 
 
 def run(
-    study: StudySource,
+    study: "StudySource",
     out: str | PathLike[str],
     *,
     device: str = "auto",
@@ -54,20 +45,14 @@ def run(
     InputError
         If the study is refused. It lists every problem.
     """
-    plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "run"))
-    flags = Flags(device, ray, workers, trainer)
-    with start("run", plan, Path(out), flags, listener) as (runner, output):
-        folds = deal_folds(runner, plan)
-        with runner.expecting(len(folds.folds), validate_all):
-            extracts = extract_all(runner, plan, table_hashes)
-        validated = validate_all(runner, plan, folds, extracts)
-        judge = Judge.of(plan, folds, extracts)
-        validated = analyse_all(runner, judge, validated)
-        scored = [score(runner, judge, modality) for modality in validated]
-        if stacks := stacks_of(plan, folds, validated):
-            scored.insert(0, fuse(judge, validated, scored, stacks, plan.study.fusion))
-        scored = with_permutations(runner, plan, folds, validated, scored)
-        models = lock(plan, folds, validated, stacks, scored)
-        return write(
-            runner, output, plan, extracts, scored, table_hashes, folds=folds, models=models
-        )
+    listener, request = (
+        listener or Listener(),
+        Request.of(study, out, device, ray, workers, trainer),
+    )
+    if outcome := request.last_outcome(listener):
+        return outcome
+    # Imported only now, because that takes longer than finding that nothing has changed.
+    from gpu_thyro.engine.placement import Flags
+    from gpu_thyro.workflow.pipeline import run_stages
+
+    return run_stages(study, request, Flags(device, ray, workers, trainer), listener)

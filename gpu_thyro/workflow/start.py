@@ -47,10 +47,7 @@ def start(
         output.refuse_foreign(
             [*_FILES, *(f"{name}/{file}" for name in names for file in _MODALITY_FILES)]
         )
-        paths = [
-            path for inputs in files.values() for source in inputs.sources for path in source.paths
-        ]
-        placement.workers.require(paths, output.work)
+        placement.workers.require(plan.source_files, output.work)
         runner = Runner(output.private, placement, listener, standby)
         for title, inputs in files.items():
             # A library that `--device cuda` lacks is refused now, and not when its turn comes.

@@ -8,14 +8,12 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from gpu_thyro.engine.hashes import TICK_SECONDS, last_change_ns
 from gpu_thyro.errors import InputError, listing
 from gpu_thyro.files import digest_of
 from gpu_thyro.hashing import FileHashes
 from gpu_thyro.modality.inputs import TableInputs
 from gpu_thyro.workflow.stages.plan import Plan
-
-# Files are dated by a clock that moves in ticks, which are at most this long.
-_TICK_SECONDS = 0.011
 
 
 def plan_with_hashes(make_plan: Callable[[], Plan]) -> tuple[Plan, dict[Path, str]]:
@@ -28,18 +26,18 @@ def plan_with_hashes(make_plan: Callable[[], Plan]) -> tuple[Plan, dict[Path, st
 
 def _plan_with_files_hashes(make_plan: Callable[[], Plan]) -> tuple[Plan, dict[Path, str]]:
     started_ns = time.time_ns()
-    time.sleep(_TICK_SECONDS)
+    time.sleep(TICK_SECONDS)
     plan = make_plan()
     hashes = _hashes_of(_all_tables(plan))
-    if all(_last_change_ns(path) < started_ns for path in hashes):
+    if all(last_change_ns(path) < started_ns for path in hashes):
         return plan, hashes
 
-    changes = {path: _last_change_ns(path) for path in hashes}
+    changes = {path: last_change_ns(path) for path in hashes}
     plan = make_plan()
     unsteady = [
         path
         for path, found in _hashes_of(_all_tables(plan)).items()
-        if (found, _last_change_ns(path)) != (hashes.get(path), changes.get(path))
+        if (found, last_change_ns(path)) != (hashes.get(path), changes.get(path))
     ]
     if unsteady:
         raise InputError(
@@ -60,8 +58,3 @@ def _all_tables(plan: Plan) -> set[Path]:
 
 def _hashes_of(paths: Iterable[Path]) -> dict[Path, str]:
     return {path: FileHashes(path).get() for path in sorted(paths)}
-
-
-def _last_change_ns(path: Path) -> int:
-    status = path.stat()
-    return max(status.st_mtime_ns, status.st_ctime_ns)

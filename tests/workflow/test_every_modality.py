@@ -17,7 +17,7 @@ from gpu_thyro.learn.dataset import Records
 from gpu_thyro.learn.fold_plan import LOCKED
 from gpu_thyro.learn.plain_arrays import from_arrays
 from gpu_thyro.workflow import demo
-from gpu_thyro.workflow import run as run_module
+from gpu_thyro.workflow import pipeline as run_module
 from gpu_thyro.workflow.modalities import MODALITIES
 from gpu_thyro.workflow.stages.plan import make_plan
 from gpu_thyro.workflow.stages.validate import learner_for

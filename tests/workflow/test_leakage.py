@@ -9,7 +9,7 @@ import pytest
 from gpu_thyro.learn.fold_plan import FoldPlan
 from gpu_thyro.learn.folds import Folds
 from gpu_thyro.maldi.passes import RiskMaps
-from gpu_thyro.workflow import run as run_module
+from gpu_thyro.workflow import pipeline as run_module
 from gpu_thyro.workflow.stages.plan import make_plan
 from tests.cubes import AXIS, patient_spectra, write_cube
 from tests.datasets import as_bytes

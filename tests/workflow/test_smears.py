@@ -18,7 +18,7 @@ from gpu_thyro.maldi import ion_image, read_imzml
 from gpu_thyro.maldi.auto.pictures import CONTENT_KEY
 from gpu_thyro.maldi.passes import CellMaps
 from gpu_thyro.maldi.simulate import SmearSimulator, write_smear, write_smear_cohort
-from gpu_thyro.workflow import run as run_module
+from gpu_thyro.workflow import pipeline as run_module
 from gpu_thyro.workflow.stages.plan import make_plan
 from tests.datasets import as_bytes
 from tests.smears import SMALL, write_mask

@@ -118,8 +118,8 @@ class UnderWay:
         # Unlike BLAS's limit, OpenMP's holds only for the thread that sets it.
         self._libraries.limit(limits=1, user_api="openmp")
         for number in numbers:
-            self._done.put(attempt(number, partial(self._run, number, most_threads)))
-            if self._is_cancelled:
+            self._done.put(done := attempt(number, partial(self._run, number, most_threads)))
+            if done.error or self._is_cancelled:
                 return
 
     def _run(self, number: int, most_threads: int) -> Any:

@@ -39,8 +39,8 @@ def lock(
     for result in validated:
         extracted, locked = result.extracted, result.fits[LOCKED]
         modality, data = extracted.part.modality, extracted.data
-        training = data.take(folds.among(data.names)[LOCKED].training)
-        features = modality.features(locked.model, training)
+        rows = folds.among(data.names)[LOCKED].training
+        training, features = data.take(rows), [result.features[row] for row in rows]
         by_class = contrasts(features, training.outcomes, training.patients)
         models[modality.name] = LockedModel(
             settings=extracted.part.settings.model_dump(
@@ -84,7 +84,7 @@ def unlock(folder: Path, locked: ModelFolder) -> tuple[dict[str, Any], RiskBands
 
 def with_drift(runner: Runner, locked: ModelFolder, validated: Validated) -> Validated:
     """Add the features in which the cohort is unlike the training one."""
-    if found := drift_of(locked, validated.fits[LOCKED].model, validated.extracted):
+    if found := differences(locked.models[validated.name].profile, validated.features):
         runner.warn(drift_warning(validated.name, found))
     return replace(validated, metrics={"unlike_training": found} | verdict(locked, validated.name))
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -120,6 +121,12 @@ class Plan:
         return cytology_by_sample(
             self.cohort, *(name for name in predictors if holds_cytology(name, table.known(name)))
         )
+
+    @property
+    def source_files(self) -> list[Path]:
+        """The files of all the modalities that extract files one by one."""
+        inputs = (part.inputs for part in self.parts if isinstance(part.inputs, FileInputs))
+        return [path for each in inputs for source in each.sources for path in source.paths]
 
     def require_classes(self) -> Classes:
         assert self.classes is not None, "only `extract` and `check` go without labels"

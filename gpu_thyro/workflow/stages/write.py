@@ -21,7 +21,7 @@ from gpu_thyro.modality.panels import Caution, Panel
 from gpu_thyro.modality.passes import Progress
 from gpu_thyro.modality.results import CsvFile, RawFile, StreamedFile
 from gpu_thyro.report.section import Section
-from gpu_thyro.report.wording import confounding_warnings
+from gpu_thyro.report.wording import confounding_warnings, headlines
 from gpu_thyro.study.cohort import Exclusion
 from gpu_thyro.workflow.outcome import Outcome as Outcome
 from gpu_thyro.workflow.stages.draw import Drawings
@@ -93,18 +93,27 @@ def write(
             )
 
     sheet_hash, fold_count = table_hashes[plan.cohort.table.path], folds.count if folds else 0
-    record = partial(_record, runner, output, plan, extracts, sheet_hash, len(failed), fold_count)
+    record = _record(runner, output, plan, extracts, sheet_hash, len(failed), fold_count)
     if sections:
-        _write_report(runner, output, plan, extracts, sections, excluded, linked, record())
-    output.publish(partial(_tell, runner), record)
+        _write_report(runner, output, plan, extracts, sections, excluded, linked, record)
+    output.publish(partial(_tell, runner), lambda: record | {"seconds": _seconds(runner)})
     runner.cache.keep_only(runner.keys_in_use)
-    report = output.path / "report.html" if sections else None
-    metrics = {section.name: section.metrics for section in sections}
-    predictions = {section.name: section.predictions for section in sections}
-    paths = {sample: output.path / path for sample, path in linked.items()}
     return Outcome(
-        output.path, report, metrics, failed, runner.warnings, predictions, features, paths
+        out=output.path,
+        report=output.path / "report.html" if sections else None,
+        metrics={section.name: section.metrics for section in sections},
+        failed=failed,
+        warnings=runner.warnings,
+        predictions={section.name: section.predictions for section in sections},
+        features=features,
+        pages={sample: output.path / path for sample, path in linked.items()},
+        summary=list(filter(None, map(_in_words, sections))),
     )
+
+
+def _in_words(section: Section) -> str:
+    heading = f"{section.name}, with {section.metrics['positive']} as the positive class:"
+    return "\n  ".join([heading, *lines]) if (lines := headlines(section.metrics)) else ""
 
 
 def _tell(runner: Runner, text: str) -> None:
@@ -187,6 +196,10 @@ def _write_report(
     drawings.save_for_print(output.draft)
 
 
+def _seconds(runner: Runner) -> float:
+    return round(time.time() - runner.started.timestamp(), 3)
+
+
 def _record(
     runner: Runner,
     output: OutputFolder,
@@ -196,7 +209,7 @@ def _record(
     failed_files: int,
     folds: int,
 ) -> dict[str, Any]:
-    """The content of `run.json`."""
+    """The content of `run.json`. Its warnings are the runner's own list, which may yet grow."""
     study, choice = plan.study, runner.placement.summary
     tables = {"cohort": study.cohort, "validation": study.validation, "fusion": study.fusion}
     tables |= {part.modality.name: part.settings for part in plan.parts}
@@ -205,7 +218,7 @@ def _record(
         "command": output.command,
         "study": study.path.name,
         "started": runner.started.isoformat(timespec="seconds"),
-        "seconds": round(time.time() - runner.started.timestamp(), 3),
+        "seconds": _seconds(runner),
         "seed": study.validation.seed,
         "samples": len(plan.samples),
         "rows_left_out": len(plan.cohort.left_out),

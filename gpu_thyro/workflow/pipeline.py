@@ -1,0 +1,43 @@
+"""The stages of `run`, in their order."""
+
+from gpu_thyro.engine.placement import Flags
+from gpu_thyro.engine.progress import Listener
+from gpu_thyro.files import recording_searches
+from gpu_thyro.study.study_file import StudySource
+from gpu_thyro.workflow.outcome import Outcome
+from gpu_thyro.workflow.rerun import Request
+from gpu_thyro.workflow.stages.analyse import analyse_all
+from gpu_thyro.workflow.stages.extract import extract_all
+from gpu_thyro.workflow.stages.fuse import fuse, stacks_of
+from gpu_thyro.workflow.stages.judge import Judge
+from gpu_thyro.workflow.stages.lock import lock
+from gpu_thyro.workflow.stages.permute import with_permutations
+from gpu_thyro.workflow.stages.plan import make_plan
+from gpu_thyro.workflow.stages.score import score
+from gpu_thyro.workflow.stages.validate import deal_folds, validate_all
+from gpu_thyro.workflow.stages.write import write
+from gpu_thyro.workflow.start import start
+from gpu_thyro.workflow.table_hashes import plan_with_hashes
+
+
+def run_stages(study: StudySource, request: Request, flags: Flags, listener: Listener) -> Outcome:
+    with recording_searches() as searches:
+        plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "run"))
+    inputs = request.inputs_of([*table_hashes, *plan.source_files], searches)
+    with start("run", plan, request.out, flags, listener) as (runner, output):
+        folds = deal_folds(runner, plan)
+        with runner.expecting(len(folds.folds), validate_all):
+            extracts = extract_all(runner, plan, table_hashes)
+        validated = validate_all(runner, plan, folds, extracts)
+        judge = Judge.of(plan, folds, extracts)
+        validated = analyse_all(runner, judge, validated)
+        scored = [score(runner, judge, modality) for modality in validated]
+        if stacks := stacks_of(plan, folds, validated):
+            scored.insert(0, fuse(judge, validated, scored, stacks, plan.study.fusion))
+        scored = with_permutations(runner, plan, folds, validated, scored)
+        models = lock(plan, folds, validated, stacks, scored)
+        outcome = write(
+            runner, output, plan, extracts, scored, table_hashes, folds=folds, models=models
+        )
+        request.leave_receipt(inputs, output, outcome)
+        return outcome
