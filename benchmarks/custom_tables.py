@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import gpu_thyro
+from benchmarks.table_cohorts import SHIFT, write_wide_study
 from gpu_thyro.custom.modality import Custom
 from gpu_thyro.custom.settings import CustomSettings
 from gpu_thyro.learn.cross_fit import cross_fit, cross_validated_auc
@@ -16,26 +17,12 @@ from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.trainers import Backend
 from gpu_thyro.workflow.stages.plan import make_plan
 
-PLANTED, SHIFT = 5, 1.0
-
-
-def write_study(folder: Path, patients: int, columns: int, shift: float, seed: int = 0) -> Path:
-    """In cancer, the first few columns are higher by `shift` standard deviations."""
-    outcomes, samples = np.arange(patients) % 5 % 2, [f"s{row}" for row in range(patients)]
-    x = np.random.default_rng(seed).normal(size=(patients, columns))
-    x[:, :PLANTED] += shift * outcomes[:, None]
-    features = pd.DataFrame(x, pd.Index(samples, name="sample")).add_prefix("f")
-    features.to_csv(folder / "features.csv", float_format="%.5f")
-    pd.DataFrame({"sample": samples, "label": outcomes}).to_csv(folder / "sheet.csv", index=False)
-    study = folder / "study.toml"
-    study.write_text('[cohort]\nsheet = "sheet.csv"\n[custom.wide]\nfile = "features.csv"\n')
-    return study
 
 
 def measure(patients: int, columns: int, shift: float = SHIFT) -> tuple[float, float]:
     """The CPU seconds of a whole run with default settings, and its cross-validated AUC."""
     with tempfile.TemporaryDirectory() as folder:
-        study, started = write_study(Path(folder), patients, columns, shift), time.process_time()
+        study, started = write_wide_study(Path(folder), patients, columns, shift), time.process_time()
         outcome = gpu_thyro.run(study, Path(folder, "out"), device="cpu", ray="off", workers=1)
         return time.process_time() - started, outcome.metrics["wide"]["cv"]["auc"]["estimate"]
 
@@ -45,7 +32,7 @@ def aucs_of_noise(tables: int) -> pd.DataFrame:
     aucs, test, settings = [], Custom("wide"), CustomSettings(trees=10)
     for seed in range(tables):
         with tempfile.TemporaryDirectory() as folder:
-            plan = make_plan(write_study(Path(folder), 100, 1000, 0.0, seed), "extract")
+            plan = make_plan(write_wide_study(Path(folder), 100, 1000, 0.0, seed), "extract")
         data = Dataset(
             plan.samples.assign(outcome=np.arange(100) % 5 % 2), plan.parts[0].inputs.rows
         )

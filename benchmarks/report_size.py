@@ -1,7 +1,6 @@
 """The report's size, and how quickly Chromium opens and searches it, as a cohort grows.
 
-The cohorts are simulated, with the nomogram and the ultrasound network. It needs Chromium on the
-`PATH`.
+The cohorts are the simulated ones of `table_cohorts`. It needs Chromium on the `PATH`.
 """
 
 import shutil
@@ -9,34 +8,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from playwright.sync_api import Page, sync_playwright
 
 import gpu_thyro
-from gpu_thyro.study.reference import as_toml
-from gpu_thyro.workflow.modalities import MODALITIES
+from benchmarks.table_cohorts import write_study
 
 NODULES = (200, 20_000)
 _ACTIONS = {
     "filter": "document.querySelector('[data-result]').click()",
-    "search": "search.value = 'e-1'; search.dispatchEvent(new Event('input', {bubbles: true}))",
+    "search": "search.value = '0-0001'; search.dispatchEvent(new Event('input', {bubbles: true}))",
     "sort": "document.querySelector('#nodule-table th').click()",
 }
 
 
 def report_of(folder: Path, count: int) -> Path:
-    names, outcomes = [f"nodule-{number}" for number in range(count)], np.arange(count) % 5 % 2
-    sheet = {"sample": names, "label": np.array(["benign", "malignant"])[outcomes]}
-    lines = ["[cohort]", 'sheet = "sheet.csv"', "[validation]", "folds = 2", "repeats = 1"]
-    for seed, (name, quick) in enumerate({"clinical": {"bootstraps": 0}, "ultrasound": {}}.items()):
-        columns, table = MODALITIES[name].simulate(folder, names, outcomes, seed)
-        sheet |= columns
-        lines.append(f"[{name}]")
-        lines += [f"{key} = {as_toml(value)}" for key, value in {**table, **quick}.items()]
-    pd.DataFrame(sheet).to_csv(folder / "sheet.csv", index=False)
-    (folder / "study.toml").write_text("\n".join(lines))
-    return gpu_thyro.run(folder / "study.toml", folder / "out", ray="off").report
+    return gpu_thyro.run(write_study(folder, count), folder / "out", ray="off").report
 
 
 def seconds_for_each_step(page: Page, report: Path) -> dict[str, float]:

@@ -2,8 +2,8 @@
 
     python -m benchmarks.table_cohorts FOLDER NODULES
 
-A study has the nomogram, the ultrasound network and a miRNA panel, which are fused. Release 44d6e00
-reads these files too.
+That study has the nomogram, the ultrasound network and a miRNA panel, which are fused. Release
+44d6e00 reads its files too.
 """
 
 import sys
@@ -26,6 +26,7 @@ _MARKERS |= dict.fromkeys(("200b-3p", "21-5p", "31-5p", "138-5p", "204-5p", "375
 _STABLE = ("16-5p", "103a-3p", "125a-5p", "26a-5p", "145-5p", "191-5p", "24-3p", "30c-5p", "484")
 _STABLE += ("93-5p", "423-5p", "425-5p")
 _LAST_DETECTABLE_CYCLE = 38
+_PLANTED, SHIFT = 5, 1.0
 
 
 def write_study(folder: Path, nodules: int, seed: int = 0) -> Path:
@@ -38,6 +39,20 @@ def write_new_patients(folder: Path, nodules: int, seed: int = 1, labelled: bool
     """Other patients, for `predict` with the model of a `write_study`. Returns their study file."""
     _write_tables(folder, nodules, seed, labelled)
     return _write_study_file(folder, "")
+
+
+def write_wide_study(folder: Path, patients: int, columns: int, shift: float = SHIFT, seed: int = 0) -> Path:
+    """A lab's own test. In cancer, its first few columns are higher by `shift` deviations."""
+    folder.mkdir(parents=True, exist_ok=True)
+    outcomes, samples = np.arange(patients) % 5 % 2, [f"N{seed}-{row:06}" for row in range(patients)]
+    x = np.random.default_rng(seed).normal(size=(patients, columns))
+    x[:, :_PLANTED] += shift * outcomes[:, None]
+    features = pd.DataFrame(x, pd.Index(samples, name="sample")).add_prefix("f")
+    features.to_csv(folder / "features.csv", float_format="%.5f")
+    pd.DataFrame({"sample": samples, "label": outcomes}).to_csv(folder / "sheet.csv", index=False)
+    study = folder / "study.toml"
+    study.write_text('[cohort]\nsheet = "sheet.csv"\n[custom.wide]\nfile = "features.csv"\n')
+    return study
 
 
 def _write_study_file(folder: Path, clinical: str) -> Path:

@@ -8,20 +8,19 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from gpu_thyro.custom.values import TestColumn
 from gpu_thyro.custom.wording import has_no_result, is_dash, is_nd, result_key
 from gpu_thyro.errors import InputError, listing
-from gpu_thyro.study.cells import NUMBER, Column, read_column
-from gpu_thyro.study.cohort import Cohort, Sample
+from gpu_thyro.study.cells import LARGEST, NUMBER, Column, read_cells
+from gpu_thyro.study.cohort import Cohort
+from gpu_thyro.study.columns import mapped, without_blanks
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.levels import Scale, cytology_category, cytology_scale, holds_cytology
-from gpu_thyro.study.numbers import decimal_marks
-from gpu_thyro.study.table import Row
 
 SIGNS = "+/-"
 """The kind of a column of levels in which a dash is a negative result, and not a blank."""
 
 _LONGEST_CELL = 200
-_LARGEST = 1e100
 _ZERO_OR_ONE = re.compile(r"([01]([.,]0+)?)?")
 _CODE_OR_WORD = re.compile(rf"{_ZERO_OR_ONE.pattern}|\D+")
 _PLAIN = {mark: re.compile(rf"[-+0-9eE{mark}]*") for mark in ".,"}
@@ -38,40 +37,28 @@ class CellReader:
     bounded: list[str] = field(default_factory=list)
     """The columns so far in which a value such as `<0.01` was read as the limit itself."""
 
-    def read(self, column: str, kind: str | None, *, is_categorical: bool = False) -> Column:
+    def read(self, column: str, kind: str | None, *, is_categorical: bool = False) -> TestColumn:
         """A locked model passes the column's `kind`; otherwise the cells decide it."""
-        rows = self._rows
+        rows = self.cohort.rows
         cells = [row.cells[column] for row in rows]
         is_coded = is_categorical or (kind is None and all(map(_ZERO_OR_ONE.fullmatch, cells)))
         found = None
         if kind in (None, NUMBER) and not is_coded:
             found = self._plain_numbers(column, cells)
         found = found or self._as_typed(column, cells, kind, is_categorical)
-        return self._by_sample(found) if len(rows) > len(self.cohort.samples) else found
+        return TestColumn.of(
+            self._by_sample(found) if len(rows) > len(self.cohort.samples) else found
+        )
 
     def doubtful_cells(self, column: str, kind: str) -> list[str]:
         """The spellings that were taken for no result, though they could mean a negative one."""
-        cells = {row.cells[column] for row in self._rows}
+        cells = {row.cells[column] for row in self.cohort.rows}
         return sorted(
             cell
             for cell in cells
             if (is_nd(cell) or (is_dash(cell) and kind not in (SIGNS, NUMBER)))
             and plain_label(cell) not in self.not_tested
         )
-
-    @cached_property
-    def _rows(self) -> list[Row]:
-        return [row for sample in self.cohort.samples for row in sample.rows]
-
-    @cached_property
-    def _decimal_mark(self) -> str:
-        """A comma if some cell of the table proves it, and none proves a point."""
-
-        def is_proven(mark: str) -> bool:
-            cells = (cell for row in self.cohort.table.rows for cell in row.cells.values())
-            return any(decimal_marks([cell]) == {mark} for cell in cells if mark in cell)
-
-        return "," if is_proven(",") and not is_proven(".") else "."
 
     @cached_property
     def _is_blank(self) -> Callable[[str], bool]:
@@ -84,15 +71,16 @@ class CellReader:
 
     def _plain_numbers(self, column: str, cells: list[str]) -> Column | None:
         """Read a column as programs export it, many times faster than `read_column` does."""
-        mark = self._decimal_mark
+        mark = self.cohort.table.decimal_mark
         is_plain = _PLAIN[mark].fullmatch
         if self.not_tested or "-" in cells or not is_plain("".join(cells)):
             cells = ["" if self._is_blank_among_numbers(cell) else cell for cell in cells]
             if not is_plain("".join(cells)) or all(map(_ZERO_OR_ONE.fullmatch, cells)):
                 return None
         with suppress(ValueError):
-            numbers = [float(cell.replace(",", ".") or "nan") for cell in cells]
-            if not (np.abs(numbers) > _LARGEST).any():
+            texts = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
+            numbers = [float(text or "nan") for text in texts]
+            if not (np.abs(numbers) > LARGEST).any():
                 return Column(column, NUMBER, "", numbers, [""] * len(cells), cells)
         return None
 
@@ -116,25 +104,21 @@ class CellReader:
             is_result = cytology_category(cell, kind or "") or not self._is_blank(cell)
             return cell[:_LONGEST_CELL] if is_result else ""
 
-        cells = _mapped(kept, cells)
+        cells = mapped(kept, cells)
         is_level = is_categorical or all(map(_CODE_OR_WORD.fullmatch, set(cells)))
         if kind == NUMBER or (kind is None and not is_level):
             read = self._with_units(column, cells, kind)
             if read.kind == NUMBER:
                 return read
         scale = str(kind or Scale.LEVELS)
-        keys = _mapped(lambda cell: result_key(cell, column, self.test, scale), cells)
+        keys = mapped(lambda cell: result_key(cell, column, self.test, scale), cells)
         return Column(column, scale, "", [np.nan] * len(cells), keys, cells)
 
     def _with_units(self, column: str, cells: list[str], kind: str | None) -> Column:
-        """Read units and limits as the nomogram does, from this column alone and row by row."""
-        samples = tuple(
-            Sample(str(row.number), "", "", None, (Row(row.number, {column: cell}),))
-            for row, cell in zip(self._rows, cells, strict=True)
-        )
-        table = replace(self.cohort.table, columns=(column,))
-        alone, notes = replace(self.cohort, table=table, samples=samples), list[str]()
-        read = read_column(alone, column, notes, kind=kind)
+        """Read units and limits as the nomogram does."""
+        cohort, notes = self.cohort, list[str]()
+        cells = without_blanks(cohort.table, column, cells)
+        read = read_cells(cohort, column, cells, cohort.rows, notes, kind=kind)
         self.bounded.extend([column] if notes else [])
         return read
 
@@ -162,11 +146,6 @@ class CellReader:
             keys=_taken(by_row.keys, places),
             cells=_taken(by_row.cells, places),
         )
-
-
-def _mapped(function: Callable[[str], str], cells: list[str]) -> list[str]:
-    results = {cell: function(cell) for cell in set(cells)}
-    return [results[cell] for cell in cells]
 
 
 def _taken(values: Sequence, places: Iterable[int]) -> list:

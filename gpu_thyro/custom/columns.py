@@ -1,7 +1,6 @@
 """Which of a table's columns a test takes."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from gpu_thyro.custom.settings import CustomSettings
@@ -75,14 +74,9 @@ def choose_columns(
 
 
 def find_columns(table: Table, names: Sequence[str], asked_by: str) -> list[str]:
-    """`Table.require` for many names, which would otherwise search every heading for each."""
-    columns = defaultdict(list)
-    for column in table.columns:
-        columns[plain_name(column)].append(column)
-    found = [columns[plain_name(name)] for name in names]
-    if lacking := [name for name, alike in zip(names, found, strict=True) if not alike]:
+    """Return the columns of these names, or refuse all that are absent in one message."""
+    found = list(map(table.find, names))
+    if lacking := [name for name, column in zip(names, found, strict=True) if not column]:
         lack = f"{table.path}: there is no column {listing(map(repr, lacking))} for {asked_by}."
         raise InputError(Absence(f"{lack} {suggestion(lacking[0], table.columns)}"))
-    if twice := next((alike for alike in found if alike[1:]), None):
-        raise InputError(f"{table.path}: {len(twice)} columns are named {twice[0]!r}. Rename one.")
-    return [alike[0] for alike in found]
+    return list(filter(None, found))

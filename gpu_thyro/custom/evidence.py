@@ -1,6 +1,7 @@
 """Why a nodule has its risk: its weightiest values, and what each did to the odds."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -24,17 +25,20 @@ def evidence(
     )
     columns, is_called = len(values.names), ~np.isnan(model.score(values).risks)
     summary = f"The weightiest {most} of {counted(columns, 'column')}." if columns > most else ""
+    names, orders = values.names.tolist(), np.argsort(-np.abs(effects), axis=1, kind="stable")
+    factors = np.where(is_called[:, None] & is_used[:, places], np.exp(effects), np.nan).tolist()
     for row, features in enumerate(model.features(values)):
         findings = []
-        for rank in np.argsort(-np.abs(effects[row]), kind="stable"):
-            place, effect = places[rank], ""
-            name = str(values.names[place])
-            if is_called[row] and is_used[row, place]:
-                effect = f"odds \N{MULTIPLICATION SIGN} {_two_digits(np.exp(effects[row, rank]))}"
+        for rank in orders[row].tolist():
+            place = int(places[rank])
+            name, effect = names[place], _in_words(f"{factors[row][rank]:.2g}")
             shown = values.shown(row, place) if name in features else "not tested"
             findings.append(Finding(name, features.get(name, ""), effect, f"{name} = {shown}"))
         yield NoduleEvidence(findings, summary, is_ranked=True)
 
 
-def _two_digits(number: float) -> str:
-    return np.format_float_positional(number, 2, fractional=False, trim="-")
+@cache
+def _in_words(factor: str) -> str:
+    """Write a rounded factor such as `1.2e+03` in full. NaN stands for no known effect."""
+    in_full = np.format_float_positional(float(factor), trim="-")
+    return "" if factor == "nan" else f"odds \N{MULTIPLICATION SIGN} {in_full}"

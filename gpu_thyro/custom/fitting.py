@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from gpu_thyro.custom.coding import Coding
 from gpu_thyro.custom.model import CustomModel
@@ -83,6 +82,8 @@ def _typical_slopes(risk: RiskModel, x: np.ndarray) -> np.ndarray:
     if isinstance(scorer, Linear):
         slopes = np.abs(scorer.slopes)
     elif isinstance(scorer, RadialSvm):
+        from scipy.spatial.distance import cdist
+
         vectors = scorer.support_vectors
         at = vectors[:: 1 + len(vectors) // _MOST_ROWS_FOR_SLOPES]
         pulls = np.exp(-scorer.gamma * cdist(at, vectors, "sqeuclidean")) * scorer.dual_coefficients

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -81,15 +82,10 @@ class CustomModel:
         """The weightiest columns, which are enough to tell a cohort or a patient by."""
         places = np.sort(self.heaviest_first[:_MOST_FEATURES])
         chosen = values.select(self.coding.names[places])
+        names = chosen.names.tolist()
         return [
-            {
-                name: value
-                for name, value, is_known in zip(
-                    chosen.names.tolist(), numbers + keys, known, strict=True
-                )
-                if is_known
-            }
-            for numbers, keys, known in zip(
-                chosen.numbers.tolist(), chosen.keys.tolist(), chosen.is_known, strict=True
+            dict(compress(zip(names, numbers + keys, strict=True), is_known))
+            for numbers, keys, is_known in zip(
+                chosen.numbers.tolist(), chosen.keys.tolist(), chosen.is_known.tolist(), strict=True
             )
         ]

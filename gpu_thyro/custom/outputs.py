@@ -1,6 +1,6 @@
 """The files in a custom test's folder, and its part of the report."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +16,7 @@ from gpu_thyro.errors import counted, listing
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.learn.folds import MOST_SVM_ROWS_PER_CLASS
 from gpu_thyro.learn.scorers import Linear, RadialSvm, Trees
+from gpu_thyro.modality.evidence import rows_by_model
 from gpu_thyro.modality.panels import (
     Caution,
     Evidence,
@@ -142,13 +143,12 @@ def _model_outputs(scoring: Scoring[CustomModel]) -> Iterator[Output]:
 
 def _evidence(data: Dataset[Rows], scoring: Scoring[CustomModel]) -> Evidence:
     """Explain each call, under the first model that scored its sample."""
-    rows_of, models, lines = defaultdict(list), {}, dict[str, str]()
-    for row, name in enumerate(data.names):
-        for model in scoring.models_of[name][:1] if name in scoring.risks.index else ():
-            rows_of[id(model)].append(row)
-            models[id(model)] = model
-    for identity, rows in rows_of.items():
-        model, some = models[identity], data.take(np.array(rows))
+    lines, called = (
+        dict[str, str](),
+        data.take(np.flatnonzero(data.samples.index.isin(scoring.risks.index))),
+    )
+    for model, rows in rows_by_model(called.names, scoring.models_of):
+        some = called.take(rows)
         for name, shown in zip(
             some.names, evidence(model, some.extracts, _MOST_IN_A_LINE), strict=True
         ):

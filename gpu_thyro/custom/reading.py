@@ -13,11 +13,10 @@ from gpu_thyro.custom.columns import choose_columns, find_columns, matcher
 from gpu_thyro.custom.joining import join_file
 from gpu_thyro.custom.settings import CustomSettings
 from gpu_thyro.custom.suspects import suspects
-from gpu_thyro.custom.values import Values
+from gpu_thyro.custom.values import TestColumn, Values
 from gpu_thyro.custom.wording import NEGATIVE, POSITIVE
 from gpu_thyro.errors import Absence, InputError, counted, listing
 from gpu_thyro.modality.inputs import Problems, StudyContext, TableInputs
-from gpu_thyro.study.cells import NUMBER, Column
 from gpu_thyro.study.columns import MOST_LEVELS
 from gpu_thyro.study.labels import plain_label
 from gpu_thyro.study.table import plain_name
@@ -64,7 +63,7 @@ def read_test(
 
 def _as_asked(
     reader: CellReader, settings: CustomSettings, context: StudyContext, problems: Problems
-) -> list[Column]:
+) -> list[TestColumn]:
     table, where = reader.cohort.table, f"[custom.{reader.test}]"
     roles = {plain_name(column): role for role, column in context.cohort.roles.items()}
     roles |= dict.fromkeys(["sample", plain_name(reader.cohort.roles.get("sample", ""))], "sample")
@@ -101,7 +100,7 @@ def _natural_order(column: str) -> list[str]:
     ]
 
 
-def _as_trained(reader: CellReader, model: "CustomModel") -> list[Column]:
+def _as_trained(reader: CellReader, model: "CustomModel") -> list[TestColumn]:
     coding, table = model.coding, reader.cohort.table
     found = find_columns(table, coding.names.tolist(), f"the model's [custom.{reader.test}]")
     columns = _read_all(reader, dict(zip(found, coding.kinds.tolist(), strict=True)), set())
@@ -115,7 +114,7 @@ def _as_trained(reader: CellReader, model: "CustomModel") -> list[Column]:
             )
         # 45% is read as 45, and may be 0.45 where it has no sign.
         if (unit == "%") != (column.unit == "%"):
-            largest = np.nanmax([0, *column.numbers]) if unit else highest
+            largest = np.nanmax(column.numbers, initial=0) if unit else highest
             if 0 < largest <= 1 and (highest > 1 or not unit):
                 raise InputError(
                     f"{table.path}: {column.name!r} has percentages for the model's fractions, or "
@@ -126,9 +125,9 @@ def _as_trained(reader: CellReader, model: "CustomModel") -> list[Column]:
 
 def _read_all(
     reader: CellReader, kinds: dict[str, str | None], categorical: set[str]
-) -> list[Column]:
+) -> list[TestColumn]:
     cohort, columns, errors = reader.cohort, [], list[str]()
-    cohort.table.require_sound(kinds, [row for sample in cohort.samples for row in sample.rows])
+    cohort.table.require_sound(kinds, cohort.rows)
     for column, kind in kinds.items():
         try:
             columns.append(reader.read(column, kind, is_categorical=column in categorical))
@@ -142,20 +141,20 @@ def _read_all(
 
 
 def _review_cells(
-    reader: CellReader, columns: Sequence[Column], problems: Problems, *, is_training: bool
+    reader: CellReader, columns: Sequence[TestColumn], problems: Problems, *, is_training: bool
 ) -> None:
     path, doubts, constant = reader.cohort.table.path, Counter[str](), []
     for column in columns:
         keys = set(column.keys) - {""}
-        doubtful = reader.doubtful_cells(column.name, column.kind) if "" in column.cells else []
+        doubtful = reader.doubtful_cells(column.name, column.kind) if column.has_blanks else []
         doubts.update(doubtful)
         if is_training and keys and NEGATIVE not in keys and doubtful and POSITIVE in keys:
             raise InputError(
                 f"{path}: in {column.name!r}, {doubtful[0]!r} could mean a negative result or "
                 'none. Write "negative" or "not tested".'
             )
-        numbers = np.array(column.numbers if column.kind == NUMBER else [])
-        if len(keys or set(numbers[~np.isnan(numbers)].tolist())) < 2:
+        known = column.numbers[~np.isnan(column.numbers)]
+        if len(keys) < 2 and not (known != known[:1]).any():
             constant.append(repr(column.name))
     if doubts:
         problems.warnings.append(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,29 @@ from gpu_thyro.study.cells import NUMBER, Column, is_limit
 
 _COMMON = ("names", "kinds", "units")
 _BY_SAMPLE = ("numbers", "keys", "cells", "is_limit")
+
+
+class TestColumn(NamedTuple):
+    """One column, by sample. A column of numbers keeps no text, since there may be thousands."""
+
+    name: str
+    kind: str
+    unit: str
+    numbers: np.ndarray
+    is_limit: np.ndarray
+    keys: list[str]
+    cells: list[str]
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        name, kind, unit, nothing = column.name, column.kind, column.unit, np.empty(0)
+        if kind != NUMBER:
+            return cls(name, kind, unit, nothing, nothing, column.keys, column.cells)
+        return cls(name, kind, unit, np.array(column.numbers), is_limit(column.cells), [], [])
+
+    @property
+    def has_blanks(self) -> bool:
+        return "" in self.cells or bool(np.isnan(self.numbers).any())
 
 
 @dataclass(frozen=True)
@@ -31,11 +54,13 @@ class Values:
     """Whether each of `numbers` was typed as a limit, such as `<0.01`."""
 
     @classmethod
-    def from_columns(cls, names: Sequence[str], columns: Sequence[Column], samples: int) -> Self:
+    def from_columns(
+        cls, names: Sequence[str], columns: Sequence[TestColumn], samples: int
+    ) -> Self:
         measured = [place for place, column in enumerate(columns) if column.kind == NUMBER]
         coded = [place for place, column in enumerate(columns) if column.kind != NUMBER]
 
-        def matrix(field: str, places: list[int], dtype: type | str) -> np.ndarray:
+        def matrix(field: str, places: list[int], dtype: type) -> np.ndarray:
             lists = [getattr(columns[place], field) for place in places]
             return np.ascontiguousarray(np.array(lists, dtype).reshape(len(places), samples).T)
 
@@ -47,7 +72,7 @@ class Values:
             numbers=matrix("numbers", measured, float),
             keys=matrix("keys", coded, str),
             cells=matrix("cells", coded, str),
-            is_limit=is_limit(matrix("cells", measured, "U1")),
+            is_limit=matrix("is_limit", measured, bool),
         )
 
     @classmethod

@@ -163,9 +163,9 @@ def _decimal_mark(table: Table, column: str, texts: list[str]) -> str:
     doubtful = [text for text in texts if to_number(text, ".") != to_number(text, ",")]
     commas = [text for text in doubtful if "," in text]
     # A DataFrame's 1.234 is a number, whatever commas its columns of text have.
-    if (doubtful if table.is_file else commas) and len(table.decimal_marks) == 1:
-        return min(table.decimal_marks)
-    if commas:
+    if (doubtful if table.is_file else commas) and table.decimal_mark == ",":
+        return ","
+    if commas and table.has_decimal_commas == table.has_decimal_points:
         raise InputError(
             f"{table.path}: in {column!r}, the comma of {commas[0]!r} could mark decimals or "
             "thousands. Write the column with a decimal point, and no grouping."

@@ -49,7 +49,7 @@ def without_blanks(table: Table, column: str, cells: list[str]) -> list[str]:
 
 def cells_by_sample(cohort: Cohort, column: str) -> list[str]:
     """Return each sample's cell in a column, or "" if unknown. A sample's rows must agree."""
-    if cohort.table.columns.count(column) > 1:
+    if column in cohort.table.repeated_columns:
         raise InputError(f"{cohort.table.path}: several columns are named {column!r}. Rename one.")
     by_row = without_blanks(cohort.table, column, [row.cells[column] for row in cohort.rows])
     if len(by_row) == len(cohort.samples):

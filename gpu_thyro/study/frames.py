@@ -1,5 +1,6 @@
 """A DataFrame as a sheet. Its cells become the text that a workbook's would."""
 
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 
 from gpu_thyro.study.headers import empty_table
 from gpu_thyro.study.limits import check_size
-from gpu_thyro.study.table import Row, Table
+from gpu_thyro.study.row import row_maker
+from gpu_thyro.study.table import Table
 from gpu_thyro.study.workbook.cells import cell_text
 
 FRAME = "the DataFrame"
@@ -23,7 +25,7 @@ def frame_table(frame: pd.DataFrame) -> Table:
         raise empty_table(path)
     columns = (_texts(column) for _, column in frame.items())
     lines = [line for line in enumerate(map(list, zip(*columns, strict=True))) if any(line[1])]
-    rows = tuple(Row(number, dict(zip(header, cells, strict=True))) for number, cells in lines)
+    rows = tuple(starmap(row_maker(header), lines))
     return Table(path, tuple(filter(None, header)), rows, lines=((-1, header), *lines))
 
 

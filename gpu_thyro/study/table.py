@@ -15,6 +15,8 @@ from gpu_thyro.study.headers import header_score, text_under_header
 from gpu_thyro.study.headers import plain_name as plain_name
 from gpu_thyro.study.limits import check_size
 from gpu_thyro.study.numbers import decimal_marks
+from gpu_thyro.study.row import Row as Row
+from gpu_thyro.study.row import row_maker
 from gpu_thyro.study.units_row import without_units_row
 from gpu_thyro.study.workbook.cells import UNCALCULATED, is_broken, may_hold_broken
 from gpu_thyro.study.worksheets import Tab, choose_worksheets
@@ -33,13 +35,6 @@ class _NumberInWorksheet(int):
 
     def __str__(self) -> str:
         return f"{int(self)} of {self.worksheet!r}"
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    number: int
-    """The row's number, as a spreadsheet or an editor counts it."""
-    cells: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -64,7 +59,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """Return the column of this name, ignoring letter case and spacing, or None."""
-        found = self._columns_by_plain_name.get(plain_name(name), [])
+        found = self._columns_by_plain_name.get(plain_name(name), ())
         if len(found) > 1:
             raise InputError(f"{self.path}: {len(found)} columns are named {name!r}. Rename one.")
         return found[0] if found else None
@@ -75,6 +70,10 @@ class Table:
         for column in self.columns:
             columns[plain_name(column)].append(column)
         return dict(columns)
+
+    @cached_property
+    def repeated_columns(self) -> set[str]:
+        return {column for column, count in Counter(self.columns).items() if count > 1}
 
     def require(self, name: str, asked_by: str) -> str:
         column = self.find(name)
@@ -119,7 +118,7 @@ class Table:
 
     @cached_property
     def _may_hold_broken_cells(self) -> bool:
-        return any(may_hold_broken(row.cells.values()) for row in self.rows)
+        return any(may_hold_broken(row.text) for row in self.rows)
 
     def _broken_cells(self, column: str, rows: list[Row]) -> str:
         numbers = f"{'rows' if rows[1:] else 'row'} {listing(row.number for row in rows)}"
@@ -152,16 +151,23 @@ class Table:
         missing = set(filter(is_missing, set(cells)))
         return [cell for cell in cells if cell not in missing] if missing else cells
 
+    @property
+    def decimal_mark(self) -> str:
+        """A comma if some cell proves that, and none proves a point. Otherwise it is a point."""
+        return "," if self.has_decimal_commas and not self.has_decimal_points else "."
+
     @cached_property
-    def decimal_marks(self) -> set[str]:
-        """The marks that some cell of the table proves to be decimal."""
+    def has_decimal_commas(self) -> bool:
+        """Whether some cell proves that a comma is decimal, as `1,5` does and `1,234` does not."""
+        return self._proves_decimal(",")
 
-        def is_proven(mark: str) -> bool:
-            rows = (row.cells.values() for row in self.rows)
-            cells = (cell for row in rows if mark in "".join(row) for cell in row if mark in cell)
-            return any(decimal_marks([cell]) == {mark} for cell in cells)
+    @cached_property
+    def has_decimal_points(self) -> bool:
+        return self._proves_decimal(".")
 
-        return set(filter(is_proven, ".,"))
+    def _proves_decimal(self, mark: str) -> bool:
+        cells = (cell for row in self.rows if mark in row.text for cell in row.cells.values())
+        return any(decimal_marks([cell]) == {mark} for cell in cells if mark in cell)
 
 
 def path_from(folder: Path, text: str) -> Path:
@@ -183,16 +189,13 @@ def read_table(
         raise InputError(f"{path}: not a workbook, so remove `worksheets` from [cohort].")
     found = text_under_header(path, header_score(expected))
     lines, units_row = without_units_row(found.lines)
-    rows = tuple(Row(line[0], _by_column(path, found.header, line)) for line in lines)
+    make_row = row_maker(found.header)
+    rows = tuple(make_row(line[0], cells_under(path, found.header, line)) for line in lines)
     return Table(path, tuple(filter(None, found.header)), rows, _units_note(path, units_row))
 
 
 def _units_note(path: Path, number: int | None) -> tuple[str, ...]:
     return (f"{path.name}, row {number}: read as the columns' units.",) if number else ()
-
-
-def _by_column(path: Path, header: list[str], line: Line) -> dict[str, str]:
-    return dict(zip(header, cells_under(path, header, line), strict=True))
 
 
 def _stacked(path: Path, tabs: list[Tab], notes: list[str]) -> Table:
@@ -205,9 +208,10 @@ def _stacked(path: Path, tabs: list[Tab], notes: list[str]) -> Table:
         columns += (Counter(filter(None, headers[-1])) - Counter(columns)).elements()
     rows, lacking = list[Row](), dict[str, list[str]]()
     for tab, header in zip(tabs, headers, strict=True):
-        blanks = dict.fromkeys(sorted(set(columns) - set(header)), "")
+        absent = sorted(set(columns) - set(header))
+        make_row, blanks = row_maker([*header, *absent]), [""] * len(absent)
         check_size(path, rows=len(rows) + len(tab.lines), columns=len(columns))
-        for column in blanks if tab.lines else ():
+        for column in absent if tab.lines else ():
             lacking.setdefault(column, []).append(tab.name)
         lines, units_row = without_units_row(tab.lines)
         notes += _units_note(path, units_row)
@@ -216,5 +220,5 @@ def _stacked(path: Path, tabs: list[Tab], notes: list[str]) -> Table:
             if len(tabs) > 1:
                 number = _NumberInWorksheet(number)
                 number.worksheet = tab.name
-            rows.append(Row(number, _by_column(path, header, line) | blanks))
+            rows.append(make_row(number, cells_under(path, header, line) + blanks))
     return Table(path, tuple(columns), tuple(rows), tuple(notes), lacking)

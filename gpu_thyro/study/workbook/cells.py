@@ -7,7 +7,7 @@ well-kept Python library applies number formats, so the few parts that change a 
 import datetime
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -56,9 +56,8 @@ def is_broken(cell: str) -> bool:
     return cell == UNCALCULATED or bool(_ERROR.fullmatch(cell))
 
 
-def may_hold_broken(cells: Iterable[str]) -> bool:
-    """Say quickly whether any of many cells could be one that `is_broken`."""
-    text = "".join(cells)
+def may_hold_broken(text: str) -> bool:
+    """Say quickly whether cells that are run together could include one that `is_broken`."""
     return "#" in text or "Err:" in text
 
 
