@@ -11,10 +11,11 @@ import gpu_thyro
 from benchmarks.table_cohorts import SHIFT, write_wide_study
 from gpu_thyro.custom.modality import Custom
 from gpu_thyro.custom.settings import CustomSettings
-from gpu_thyro.learn.cross_fit import cross_fit, cross_validated_auc
+from gpu_thyro.learn.cross_fit import cross_fit
 from gpu_thyro.learn.dataset import Dataset
 from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.trainers import Backend
+from gpu_thyro.stats.roc import Ranking, auc_interval
 from gpu_thyro.workflow.stages.plan import make_plan
 
 
@@ -42,7 +43,8 @@ def aucs_of_noise(tables: int) -> pd.DataFrame:
             return test.predict(model, data.take(fold.held_out).blinded())[["probability"]]
 
         scores = cross_fit(Folds().deal(data.outcomes, data.patients), score).dropna()
-        aucs.append(cross_validated_auc(scores, "probability", data.outcomes, data.patients))
+        rows = scores.join(data.samples[["outcome", "patient"]].reset_index(), on="row")
+        aucs.append(auc_interval(*Ranking.of(rows)))
     return pd.DataFrame(aucs)
 
 

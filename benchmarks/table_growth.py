@@ -67,6 +67,8 @@ def costs(write: Callable[[Path], Studies]) -> dict[str, tuple[float, float]]:
 
 
 def main() -> None:
+    # The very first run may also compile the loops that grow trees.
+    costs(partial(wide, nodules=40, columns=5))
     small_table = costs(partial(wide, nodules=100, columns=300))
     cases = {
         "Three tests, 500 to 5,000 nodules": (

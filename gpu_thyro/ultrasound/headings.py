@@ -1,6 +1,7 @@
 """What a column's heading says that it holds."""
 
 import re
+from functools import lru_cache
 
 from gpu_thyro.study.table import plain_name
 from gpu_thyro.ultrasound.phrases import key_of, other_points, term_in, term_named, words_of
@@ -57,6 +58,7 @@ def guess_role(column: str) -> tuple[str | None, bool]:
     return (SIZE if _SIZE.fullmatch(_bare(column)) else None), False
 
 
+@lru_cache(maxsize=1024)
 def term_asked(column: str) -> str | None:
     """Return the name of the term that a heading such as `Margin: smooth` asks about, or None."""
     heading = _bare(column)
