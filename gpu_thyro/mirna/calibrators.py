@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from gpu_thyro.errors import InputError, counted, listing, suggestion
-from gpu_thyro.mirna.joining import respelled
+from gpu_thyro.mirna.joining import respelling
 from gpu_thyro.mirna.replicates import Quality, collapse
 from gpu_thyro.mirna.settings import MirnaSettings
+from gpu_thyro.mirna.well_table import as_text, distinct, renamed
 from gpu_thyro.mirna.wells import CALIBRATOR, CONTROL, NTC, SAMPLE
 from gpu_thyro.modality.inputs import StudyContext
 
@@ -22,27 +23,26 @@ def mark_calibrators(
     wells: pd.DataFrame, names: Collection[str], context: StudyContext
 ) -> pd.DataFrame:
     """Give the calibrators' wells their role, and the study's spelling of their names."""
-    labelled = pd.Series(
-        [sample.name for sample in context.cohort.samples if sample.label], dtype=str
-    )
-    if not context.model and (patients := set(respelled(labelled, set(names))) & set(names)):
+    respelled = respelling(set(names))
+    labelled = {respelled(sample.name) for sample in context.cohort.samples if sample.label}
+    if not context.model and (patients := labelled & set(names)):
         raise InputError(
             f"[mirna] the calibrator {listing(map(repr, sorted(patients)))} has a diagnosis in the "
             "sheet. It would take part in every fold, and a model keeps its name and Cts. Take its "
             "row out of the sheet, and give it a name that is no patient's."
         )
-    sample, role = respelled(wells["sample"], set(names)), wells["role"]
+    sample, role = renamed(wells["sample"], respelled), wells["role"]
     is_named = sample.isin(names)
     # It may be set up as a positive control. Beside its ordinary wells, though, a control of its
     # name is one without reverse transcriptase.
     has_ordinary = (role == SAMPLE).groupby([wells["plate"], sample]).transform("any")
     is_calibrator = is_named & ((role == SAMPLE) | ((role == CONTROL) & ~has_ordinary))
-    if lacking := [name for name in names if name not in set(sample[is_calibrator])]:
+    if lacking := [name for name in names if name not in distinct(sample[is_calibrator])]:
         why = "The model was trained with it, so run it on every plate. " if context.model else ""
         raise InputError(
             *(
                 f"[mirna] no file has the calibrator {name!r}. {why}"
-                + suggestion(name, sorted(set(sample) - {""}))
+                + suggestion(name, list(filter(None, distinct(sample))))
                 for name in lacking
             )
         )
@@ -55,7 +55,8 @@ def calibrator_cts(wells: pd.DataFrame, settings: MirnaSettings) -> pd.Series:
     A mean over only some of them would shift that plate by their difference.
     """
     wells = wells[wells["role"].isin([CALIBRATOR, NTC])]
-    groups = collapse(wells.replace({"role": {CALIBRATOR: SAMPLE}}), settings, by_plate=True)
+    roles = wells["role"].mask(wells["role"] == CALIBRATOR, SAMPLE)
+    groups = collapse(wells.assign(role=roles), settings, by_plate=True)
     usable = groups["ct"].where(groups["quality"] < Quality.DISCORDANT)
     by_plate = usable.groupby([groups["plate"], groups["assay"]])
     means = by_plate.mean().where(by_plate.count() == len(set(settings.calibrator)))
@@ -65,7 +66,8 @@ def calibrator_cts(wells: pd.DataFrame, settings: MirnaSettings) -> pd.Series:
 def doubts_of_calibration(wells: pd.DataFrame, *, is_training: bool) -> list[str]:
     """Say which plates cannot be corrected. `wells` are the samples', with `calibrator_ct`."""
     doubts = []
-    lacking = wells[wells["calibrator_ct"].isna()].groupby("plate")["target"].unique()
+    uncorrected = as_text(wells.loc[wells["calibrator_ct"].isna(), ["plate", "target"]])
+    lacking = uncorrected.groupby("plate")["target"].unique()
     if len(lacking):
         places = (f"{plate} ({listing(targets, most=3)})" for plate, targets in lacking.items())
         doubts.append(

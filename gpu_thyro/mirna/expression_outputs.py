@@ -10,6 +10,7 @@ from gpu_thyro.learn.dataset import Rows
 from gpu_thyro.mirna import expression
 from gpu_thyro.mirna.model import MirnaModel
 from gpu_thyro.mirna.reading import Detail
+from gpu_thyro.mirna.well_table import as_text
 from gpu_thyro.mirna.wells import SAMPLE
 from gpu_thyro.modality.panels import SET_TITLES, Listing, Output, Quality, p_value
 from gpu_thyro.modality.results import CsvFile, Result
@@ -97,7 +98,8 @@ def _ratio(value: float) -> str:
 
 
 def calibration_outputs(detail: Detail) -> Iterator[Output]:
-    wells = detail.wells[detail.wells["role"] == SAMPLE].drop_duplicates(["plate", "assay"])
+    used = detail.wells[detail.wells["role"] == SAMPLE]
+    wells = as_text(used.drop_duplicates(["plate", "assay"]))
     cts = wells["calibrator_ct"]
     table = wells[["plate", "target", "calibrator_ct"]].assign(
         shift=cts - cts.groupby(wells["assay"]).transform("mean")

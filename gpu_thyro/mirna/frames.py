@@ -9,7 +9,8 @@ from gpu_thyro.mirna.non_detects import settle
 from gpu_thyro.mirna.replicates import Quality
 from gpu_thyro.mirna.settings import MirnaSettings
 from gpu_thyro.mirna.targets import Targets
-from gpu_thyro.mirna.wells import BLANK, NOT_RUN, SAMPLE, read_cell, unreadable_cells
+from gpu_thyro.mirna.well_table import unreadable_cells, well_table
+from gpu_thyro.mirna.wells import BLANK, NOT_RUN, Run, matrix_wells, read_cell
 from gpu_thyro.modality.inputs import TableInputs
 from gpu_thyro.study.frames import FRAME, frame_table
 
@@ -35,7 +36,11 @@ def read_frame(frame: pd.DataFrame, settings: MirnaSettings, warnings: list[str]
     ]
     if not places:
         raise InputError(Absence(f"{FRAME}: it has no Cts."))
-    wells = _wells([cell for place in places for cell in cells_of[place]], places, headings)
+    rows = [place for place in places for _ in headings]
+    cells = [cell for place in places for cell in cells_of[place]]
+    samples, targets_read = list(map(str, rows)), headings * len(places)
+    run = Run(matrix_wells([FRAME] * len(rows), rows, samples, targets_read, cells))
+    wells = well_table([run])
     if problems := unreadable_cells(wells):
         raise InputError(*problems)
     wells, settled = settle(wells, settings, warnings)
@@ -48,11 +53,3 @@ def read_frame(frame: pd.DataFrame, settings: MirnaSettings, warnings: list[str]
     }
     common = {"assays": np.array(list(heading_of)), "targets": np.array(headings)}
     return TableInputs(list(map(str, places)), Rows.of(columns, common), settled=settled)
-
-
-def _wells(cells: list[str], places: list[int], headings: list[str]) -> pd.DataFrame:
-    cts, states = zip(*map(read_cell, cells), strict=True)
-    rows = np.repeat(places, len(headings))
-    each = {"row": rows, "sample": rows, "target": headings * len(places), "written": cells}
-    alike = {"plate": FRAME, "file": 0, "well": "", "role": SAMPLE, "verdict": ""}
-    return pd.DataFrame(each | alike | {"ct": cts, "state": states})

@@ -1,10 +1,12 @@
 """Matching the wells' samples to the cohort's, and keeping the others out of the results."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import pandas as pd
 
 from gpu_thyro.errors import InputError, counted, listing
+from gpu_thyro.mirna.well_table import distinct, renamed
 from gpu_thyro.mirna.wells import (
     CALIBRATOR,
     CONTROL,
@@ -28,18 +30,23 @@ def join_to_cohort(
     """
     names = {sample.name for sample in context.cohort.samples}
     set_aside = {exclusion.sample for exclusion in context.cohort.left_out} - names
-    calibrators = set(wells.loc[wells["role"] == CALIBRATOR, "sample"])
-    wells = wells.assign(sample=respelled(wells["sample"], names | set_aside | calibrators))
+    calibrators = set(distinct(wells.loc[wells["role"] == CALIBRATOR, "sample"]))
+    wells = wells.assign(
+        sample=renamed(wells["sample"], respelling(names | set_aside | calibrators))
+    )
     role, sample = wells["role"], wells["sample"]
     is_sample, is_control = role == SAMPLE, role.isin([NTC, CONTROL])
-    controls = [name for name in sample.unique() if not name or role_of_task(name) != SAMPLE]
-    is_unknown = ~sample.isin(names | calibrators) & (is_sample | ~sample.isin(controls))
+    is_listed = sample.isin(names)
+    is_unknown = ~is_listed & ~sample.isin(calibrators)
+    others = distinct(sample[is_unknown])
+    controls = [name for name in others if not name or role_of_task(name) != SAMPLE]
+    is_unknown &= is_sample | ~sample.isin(controls)
     is_outsider = is_unknown & ~is_control
     # A well with a default name, no target and no value is no one's sample.
     is_filled = role.isin([SAMPLE, OMITTED]) | wells["ct"].notna()
     strays = wells[is_outsider & is_filled & ~sample.isin(set_aside)].drop_duplicates("sample")
     listed = listing(map(repr, strays["sample"]), most=10)
-    if not (sample.isin(names) & role.isin([SAMPLE, OMITTED])).any():
+    if not (is_listed & role.isin([SAMPLE, OMITTED])).any():
         raise InputError(
             f"[mirna] no sample in the files ({listed or 'none is named'}) is in the sheet "
             f"({listing(map(repr, sorted(names)))}). Name the column of sample names as `sample` "
@@ -58,10 +65,12 @@ def join_to_cohort(
         )
 
     # A control may bear a patient's name, as one without reverse transcriptase does.
-    is_outsider |= (role == CONTROL) & sample.isin({*sample[is_outsider], *set_aside})
+    is_outsider |= (role == CONTROL) & sample.isin({*distinct(sample[is_outsider]), *set_aside})
     plate = wells["plate"]
-    is_outsider |= plate.isin(set(plate[is_outsider]) - set(plate[sample.isin(names)]))
-    wells = wells.assign(role=role.mask(is_outsider, OUTSIDER), sample=sample.mask(is_unknown, ""))
+    is_outsider |= plate.isin({*distinct(plate[is_outsider])} - {*distinct(plate[is_listed])})
+    if is_unknown.any():
+        sample = sample.cat.set_categories(sample.cat.categories.union([""])).mask(is_unknown, "")
+    wells = wells.assign(role=role.mask(is_outsider, OUTSIDER), sample=sample)
     # The report shows each exclusion that has a `file`, so the plate is named in the reason.
     cause = "the sheet has no sample of this name"
     return wells, tuple(
@@ -70,8 +79,11 @@ def join_to_cohort(
     )
 
 
-def respelled(spellings: pd.Series, names: set[str]) -> pd.Series:
-    """Replace each spelling by the one name that differs from it only in case and spaces."""
+def respelling(names: set[str]) -> Callable[[str], str]:
+    """Return a function from a spelling to the one name that differs only in case and spaces.
+
+    A spelling with no such name, or with several, stays as it is.
+    """
 
     def plain(name: str) -> str:
         return "".join(name.casefold().split())
@@ -79,8 +91,9 @@ def respelled(spellings: pd.Series, names: set[str]) -> pd.Series:
     alike = defaultdict(list)
     for name in names:
         alike[plain(name)].append(name)
-    name_of = {
-        spelling: alike[plain(spelling)][0] if len(alike[plain(spelling)]) == 1 else spelling
-        for spelling in spellings.unique()
-    }
-    return spellings.map(name_of)
+
+    def respelled(spelling: str) -> str:
+        found = () if spelling in names else alike.get(plain(spelling), ())
+        return found[0] if len(found) == 1 else spelling
+
+    return respelled

@@ -5,7 +5,15 @@ import pandas as pd
 
 from gpu_thyro.errors import counted
 from gpu_thyro.mirna.settings import MOST_CYCLES, MirnaSettings
-from gpu_thyro.mirna.wells import BLANK, LAST_CYCLE, MEASURED, NOT_DETECTED, OUTSIDER, SAMPLE
+from gpu_thyro.mirna.wells import (
+    BLANK,
+    LAST_CYCLE,
+    MEASURED,
+    NOT_DETECTED,
+    NOT_RUN,
+    OUTSIDER,
+    SAMPLE,
+)
 
 USUAL_LIMIT = 40.0
 
@@ -32,7 +40,10 @@ def settle(
     is_stand_in = wells["ct"].isin(stated) | (wells["verdict"] == LAST_CYCLE)
     if settings.non_detects is None or locked_limit:
         is_stand_in |= find_stand_ins(wells, locked_limit or settings.cycle_limit)
-    stand_ins = {*stated, *wells.loc[is_stand_in & (wells["role"] != OUTSIDER), "ct"]}
+    stand_ins = {
+        *stated,
+        *wells.loc[is_stand_in & (wells["role"] != OUTSIDER), "ct"].unique().tolist(),
+    }
     marked = mark_non_detects(wells, is_stand_in, settings.cycle_limit)
     is_used = wells["role"] == SAMPLE
     is_code = is_stand_in | ~wells["ct"].between(1, MOST_CYCLES)
@@ -46,7 +57,7 @@ def settle(
         warnings.append(
             f"[mirna] {counted(blanks, 'blank cell')}: read as {blank}. `blank` can say otherwise."
         )
-    marked["state"] = marked["state"].replace(BLANK, blank)
+    marked["state"] = marked["state"].mask(marked["state"] == BLANK, blank)
     return marked, {"non_detects": tuple(sorted(stand_ins)), "blank": blank}
 
 
@@ -55,25 +66,36 @@ def find_stand_ins(wells: pd.DataFrame, cycle_limit: float | None) -> pd.Series:
 
     Piles are sought in all the wells together, in each `file` and on each plate.
     """
-    measured = wells[wells["state"] == MEASURED]
-    files, plates = ([part for _, part in measured.groupby(key)] for key in ("file", "plate"))
-    pools = [measured, *files, *plates] if len(measured) else []
-    usual = {value for pool in pools for value in _usual_piles(pool["ct"], cycle_limit)}
-    is_stand_in = measured["ct"].isin(usual) | (measured["verdict"] == LAST_CYCLE)
+    cts, is_measured = wells["ct"].to_numpy(), (wells["state"] == MEASURED).to_numpy()
+    is_sample, plates = (wells["role"] == SAMPLE).to_numpy(), wells["plate"].array.codes
+    pools = _pools(np.flatnonzero(is_measured), wells["file"].to_numpy(), plates)
+    usual = [value for pool in pools for value in _usual_piles(cts[pool], cycle_limit)]
+    is_stand_in = is_measured & (np.isin(cts, usual) | (wells["verdict"] == LAST_CYCLE).to_numpy())
 
-    tops = set()
+    tops, samples, targets = set(), wells["sample"].array.codes, wells["target"].array.codes
+    pairs = samples.astype(int) * len(wells["target"].cat.categories) + targets
     for pool in pools:
-        rest = pool[~is_stand_in[pool.index]]
+        rest = pool[~is_stand_in[pool]]
         # An odd value in an unused well must not hide the pile below it.
-        tops |= {_pile_at_top(rest), _pile_at_top(rest[rest["role"] == SAMPLE])}
+        tops |= {_pile_at_top(cts[some], pairs[some]) for some in (rest, rest[is_sample[rest]])}
     # Such a number is a true Ct on a plate whose samples go beyond it.
-    sample_cts = measured["ct"].where(~is_stand_in & (measured["role"] == SAMPLE))
-    is_exceeded = sample_cts.groupby(measured["plate"]).transform("max") > measured["ct"]
-    is_stand_in |= measured["ct"].isin(tops - {None}) & ~is_exceeded
-    return is_stand_in.reindex(wells.index, fill_value=False)
+    is_counted = is_measured & ~is_stand_in & is_sample
+    highest = np.zeros(len(wells["plate"].cat.categories))
+    np.maximum.at(highest, plates[is_counted], cts[is_counted])
+    is_top = is_measured & np.isin(cts, list(tops - {None})) & (cts >= highest[plates])
+    return pd.Series(is_stand_in | is_top, wells.index)
 
 
-def _usual_piles(cts: pd.Series, cycle_limit: float | None) -> set[float]:
+def _pools(rows: np.ndarray, *groupings: np.ndarray) -> list[np.ndarray]:
+    """Return the rows together, and those of each group of each grouping, without repeats."""
+    pools = [rows] if len(rows) else []
+    for groups in groupings:
+        ordered = rows[np.argsort(groups[rows], kind="stable")]
+        pools += np.split(ordered, 1 + np.flatnonzero(np.diff(groups[ordered]))) if pools else []
+    return list({pool.tobytes(): pool for pool in pools}.values())
+
+
+def _usual_piles(cts: np.ndarray, cycle_limit: float | None) -> set[float]:
     values, counts = np.unique(cts, return_counts=True)
 
     def is_pile(value: float) -> bool:
@@ -86,14 +108,17 @@ def _usual_piles(cts: pd.Series, cycle_limit: float | None) -> set[float]:
     return found
 
 
-def _pile_at_top(wells: pd.DataFrame) -> float | None:
-    """Return the largest Ct if far more wells have it than have the Cts just below it."""
-    values, counts = np.unique(wells["ct"], return_counts=True)
+def _pile_at_top(cts: np.ndarray, pairs: np.ndarray) -> float | None:
+    """Return the largest Ct if far more wells have it than have the Cts just below it.
+
+    `pairs` numbers each well's sample and target, which its replicates share.
+    """
+    values, counts = np.unique(cts, return_counts=True)
     below = counts[-1 - _NEIGHBOURS_BELOW : -1]
     if not len(below) or counts[-1] < max(_LEAST_PILE, _TIMES_TALLER * below.max()):
         return None
-    assays = wells.loc[wells["ct"] == values[-1], ["sample", "target"]].drop_duplicates()
-    return float(values[-1]) if len(assays) >= _LEAST_PILED_ASSAYS else None
+    is_widespread = len(np.unique(pairs[cts == values[-1]])) >= _LEAST_PILED_ASSAYS
+    return float(values[-1]) if is_widespread else None
 
 
 def mark_non_detects(
@@ -111,4 +136,4 @@ def meaning_of_blanks(wells: pd.DataFrame) -> str:
     """
     states = wells.loc[wells["well"] == "", "state"]
     are_many = (states == BLANK).sum() >= max(_MANY_BLANKS, 0.01 * len(states))
-    return NOT_DETECTED if are_many and not (states == NOT_DETECTED).any() else "not run"
+    return NOT_DETECTED if are_many and not (states == NOT_DETECTED).any() else NOT_RUN

@@ -12,7 +12,8 @@ from gpu_thyro.mirna.non_detects import find_stand_ins, mark_non_detects, meanin
 from gpu_thyro.mirna.readers import read_run
 from gpu_thyro.mirna.readers.matrices import MatrixHints
 from gpu_thyro.mirna.readers.plate_maps import PlateMap
-from gpu_thyro.mirna.wells import BLANK, unreadable_cells, well_table
+from gpu_thyro.mirna.well_table import as_text, unreadable_cells, well_table
+from gpu_thyro.mirna.wells import BLANK
 
 
 def read_ct(
@@ -59,7 +60,7 @@ def read_ct(
         lambda name: bool(targets) or naming.is_among(name, ignore),
     )
     run = read_run(file, file.name, hints, None if plate_map is None else PlateMap(Path(plate_map)))
-    wells = well_table(run.wells).assign(file=0)
+    wells = well_table([run])
     ignored = [name for name in wells["target"].unique() if naming.is_among(name, ignore)]
     wells = wells[~wells["target"].isin(ignored)].reset_index(drop=True)
     if problems := unreadable_cells(wells):
@@ -67,10 +68,9 @@ def read_ct(
     is_stand_in = find_stand_ins(wells, cycle_limit)
     stand_ins = set(wells.loc[is_stand_in, "ct"])
     wells = mark_non_detects(wells, is_stand_in, cycle_limit)
-    wells["state"] = wells["state"].replace(BLANK, meaning_of_blanks(wells))
-    wells = wells[
-        ["well", "sample", "target", "ct", "state", "role", "written", "plate", "verdict"]
-    ]
+    wells["state"] = wells["state"].mask(wells["state"] == BLANK, meaning_of_blanks(wells))
+    columns = ["well", "sample", "target", "ct", "state", "role", "written", "plate", "verdict"]
+    wells = as_text(wells[columns])
     wells.attrs = {
         "method": run.method,
         "instrument": run.instrument,

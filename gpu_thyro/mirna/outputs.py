@@ -33,16 +33,13 @@ def outputs(settings: MirnaSettings, result: Result[Rows, MirnaModel]) -> Iterat
         tables.plates(detail),
         tables.assays(detail),
     )
-    wells = detail.wells.loc[detail.wells["well"] != ""]
     for name, table in {
         "features": tables.features(result.data),
         "cts": tables.cts(detail),
         "qc": qc,
         "plates": plates,
         "assays": assays,
-        "wells": wells[
-            ["plate", "well", "sample", "target", "written", "state", "role", "verdict"]
-        ],
+        "wells": tables.wells(detail),
     }.items():
         if len(table):
             yield CsvFile(f"{name}.csv", table)

@@ -1,6 +1,7 @@
 """Finding and reading all of a study's files of Cts."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,13 +42,13 @@ def read_plates(
         paths = [path for path in _find_files(folder, settings.files, warnings) if path != map_path]
     else:
         paths = files_of_sheet(cohort, lambda name: hints.is_assay(name) and targets.is_used(name))
-    file_names = [path.name for path in paths]
+    file_names = Counter(path.name for path in paths)
     if settings.calibrator:
         hints = replace(hints, has_plates=True)
     runs, problems = {}, list[str]()
     for path in paths:
         # Wells are grouped by plate, so two files must never share a name.
-        name = path.name if file_names.count(path.name) == 1 else _relative(path, folder)
+        name = path.name if file_names[path.name] == 1 else _relative(path, folder)
         sheet = cohort.table
         is_sheet = path.samefile(sheet.path) if sheet.is_file else path == sheet.path
         try:

@@ -1,7 +1,9 @@
 """From a study's files to each sample's Cts."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,10 @@ from gpu_thyro.mirna import non_detects
 from gpu_thyro.mirna.calibrators import calibrator_cts, doubts_of_calibration, mark_calibrators
 from gpu_thyro.mirna.joining import join_to_cohort
 from gpu_thyro.mirna.plates import read_plates, without_repeats
-from gpu_thyro.mirna.replicates import collapse
+from gpu_thyro.mirna.replicates import Quality, by_plate_and_assay, collapse
 from gpu_thyro.mirna.settings import MirnaSettings
 from gpu_thyro.mirna.targets import Targets
+from gpu_thyro.mirna.well_table import distinct, renamed, unreadable_cells, well_table
 from gpu_thyro.mirna.wells import (
     CALIBRATOR,
     FAILED,
@@ -25,23 +28,24 @@ from gpu_thyro.mirna.wells import (
     NTC,
     OUTSIDER,
     SAMPLE,
+    UNUSED,
     Run,
-    unreadable_cells,
-    well_table,
 )
 from gpu_thyro.modality.inputs import Problems, StudyContext, TableInputs
 from gpu_thyro.study.cohort import Cohort
 from gpu_thyro.study.origins import batch_of
 from gpu_thyro.study.table import path_from
 
-UNUSED = "target not used"
 # Two samples never agree by chance on this many measured Cts.
 _TELLING_TARGETS = 6
 
 
 @dataclass(frozen=True)
 class Detail:
-    runs: dict[Path, Run]
+    """What the reader found, for the tables and figures of quality control."""
+
+    runs: dict[str, Run]
+    """What each plate's file says of the run, without the wells."""
     wells: pd.DataFrame
     groups: pd.DataFrame
     """The table from `replicates.collapse`, with each assay's `target` name added."""
@@ -51,24 +55,11 @@ def read_cts(settings: MirnaSettings, context: StudyContext, problems: Problems)
     cohort, model = context.cohort, context.model
     targets = Targets(settings, model)
     runs = read_plates(settings, context, targets, problems.warnings)
-    distinct = without_repeats(runs)
-    problems.warnings += [f"[mirna] {note}" for run in distinct for note in run.notes]
-    labelled = {sample.name for sample in cohort.samples if sample.label}
-    wells = pd.concat(
-        (
-            well_table(run.wells, labelled).assign(method=run.method, file=number)
-            for number, run in enumerate(distinct)
-            if run.wells
-        ),
-        ignore_index=True,
-    )
-    spellings = sorted(set(wells["target"]) - {""})
-    assay_of = {
-        spelling: targets.naming.assay(spelling).name
-        for spelling in spellings
-        if targets.is_used(spelling)
-    }
-    wells["assay"] = wells["target"].map(assay_of)
+    unrepeated = without_repeats(runs)
+    problems.warnings += [f"[mirna] {note}" for run in unrepeated for note in run.notes]
+    wells = well_table(unrepeated, {sample.name for sample in cohort.samples if sample.label})
+    spellings = list(filter(None, distinct(wells["target"])))
+    wells["assay"] = renamed(wells["target"], targets.assay_of)
     if settings.calibrator:
         wells = mark_calibrators(wells, settings.calibrator, context)
     wells, left_out = join_to_cohort(wells, context, problems)
@@ -82,7 +73,7 @@ def read_cts(settings: MirnaSettings, context: StudyContext, problems: Problems)
     if used.empty:
         wanted = f"the model's targets ({listing(model.targets, most=20)})" if model else "a target"
         raise InputError(f"[mirna] no sample has {wanted}. The files have {listing(spellings)}.")
-    if len(set(used["method"]) - {""}) > 1:
+    if len(set(distinct(used["method"])) - {""}) > 1:
         problems.conflicts.append(
             "[mirna] some files hold Ct and others Crt, which another algorithm gives. "
             "Export all plates the same way."
@@ -98,44 +89,65 @@ def read_cts(settings: MirnaSettings, context: StudyContext, problems: Problems)
     groups = collapse(wells, settings)
     if groups.empty:
         raise InputError("[mirna] every well of the cohort's samples failed or was not run.")
-    name_of = used.groupby("assay")["target"].min()
-    groups["target"] = groups["assay"].map(name_of)
-    samples = sorted(set(groups["sample"]))
+    name_of = used.groupby("assay")["target"].min().astype(object).to_dict()
+    groups["target"] = renamed(groups["assay"], name_of.get)
+    samples, assays = distinct(groups["sample"]), list(name_of)
+    cells = _places(groups["sample"], samples), _places(groups["assay"], assays)
 
-    def matrix(column: str) -> pd.DataFrame:
-        wide = groups.pivot(index="sample", columns="assay", values=column)
-        return wide.reindex(index=samples, columns=name_of.index)
+    def matrix(values: pd.Series, absent: float, dtype: type) -> np.ndarray:
+        wide = np.full((len(samples), len(assays)), absent, dtype)
+        wide[cells] = values.to_numpy(dtype)
+        return wide
 
-    problems.warnings += _likely_synonyms(groups)
-    problems.conflicts += _copied_samples(matrix("ct"), cohort)
-    map_file = [path_from(context.folder, settings.plate_map)] if settings.plate_map else []
+    methods = used.groupby("sample")["method"].max()
     columns = {
-        "ct": matrix("ct").to_numpy(float),
-        "was_run": matrix("wells").notna().to_numpy(),
-        "quality": matrix("quality").fillna(0).to_numpy(np.int8),
-        "method": used.groupby("sample")["method"].max()[samples].to_numpy("U3"),
+        "ct": matrix(groups["ct"], np.nan, float),
+        "was_run": matrix(groups["wells"], False, bool),
+        "quality": matrix(groups["quality"], Quality.GOOD, np.int8),
+        "method": methods[methods.index.isin(samples)].to_numpy("U3"),
     }
     if settings.calibrator:
-        columns["calibrator_ct"] = matrix("calibrator_ct").to_numpy(float)
-    common = {"assays": np.array(list(name_of.index)), "targets": np.array(list(name_of))}
-    plates = used.groupby("sample")["plate"].unique()
+        columns["calibrator_ct"] = matrix(groups["calibrator_ct"], np.nan, float)
+    problems.warnings += _likely_synonyms(name_of, columns["was_run"])
+    problems.conflicts += _copied_samples(samples, columns["ct"], cohort)
+    map_file = [path_from(context.folder, settings.plate_map)] if settings.plate_map else []
+    common = {"assays": np.array(assays), "targets": np.array(list(name_of.values()))}
     return TableInputs(
         samples,
         Rows.of(columns, common),
         files=(*runs, *map_file),
         settled=settled,
         left_out=left_out,
-        detail=Detail(runs, wells, groups),
-        batches={"plate": {name: batch_of(plates[name]) for name in samples}},
+        detail=Detail(_runs_by_plate(runs), wells, groups),
+        batches={"plate": _plates_by_sample(used, samples)},
     )
+
+
+def _places(column: pd.Series, names: list[str]) -> np.ndarray:
+    """Return the index in `names` of each of a column's texts."""
+    return pd.Index(names, object).get_indexer(column.cat.categories)[column.array.codes]
+
+
+def _runs_by_plate(runs: dict[Path, Run]) -> dict[str, Run]:
+    return {
+        plate: replace(run, wells=[])
+        for run in runs.values()
+        for plate in set(map(attrgetter("plate"), run.wells))
+    }
+
+
+def _plates_by_sample(used: pd.DataFrame, samples: list[str]) -> dict[str, str]:
+    pairs, plates = used[["sample", "plate"]].drop_duplicates(), defaultdict(list)
+    for sample, plate in zip(pairs["sample"].tolist(), pairs["plate"].tolist(), strict=True):
+        plates[sample].append(plate)
+    return {sample: batch_of(plates[sample]) for sample in samples}
 
 
 def _with_calibrator_cts(
     wells: pd.DataFrame, settings: MirnaSettings, context: StudyContext, problems: Problems
 ) -> pd.DataFrame:
     cts = calibrator_cts(wells, settings)
-    places = pd.MultiIndex.from_frame(wells[["plate", "assay"]])
-    wells = wells.assign(calibrator_ct=cts.reindex(places).to_numpy(float))
+    wells = wells.assign(calibrator_ct=by_plate_and_assay(cts, wells))
     used = wells[(wells["role"] == SAMPLE) & (wells["state"] != NOT_RUN)]
     problems.warnings += doubts_of_calibration(used, is_training=not context.model)
     return wells
@@ -162,24 +174,27 @@ def _verdict_warnings(wells: pd.DataFrame) -> list[str]:
     ]
 
 
-def _likely_synonyms(groups: pd.DataFrame) -> list[str]:
+def _likely_synonyms(name_of: dict[str, str], was_run: np.ndarray) -> list[str]:
     """Warn of assays that may be one target, which would fail the filter under either name."""
-    stems = groups["assay"].str.replace(r"a?(-[35]p)?$", "", regex=True)
+    with_stem = defaultdict(list)
+    for place, assay in enumerate(name_of):
+        if was_run[:, place].any():
+            with_stem[re.sub(r"a?(-[35]p)?$", "", assay)].append(place)
+    names = list(name_of.values())
     return [
-        f"[mirna] no sample has both of {listing(map(repr, same_stem['target'].unique()))}. "
+        f"[mirna] no sample has both of {listing(repr(names[place]) for place in places)}. "
         "If they are one assay, join them with `aliases`."
-        for _, same_stem in groups.groupby(stems)
-        if same_stem["assay"].nunique() > 1 and same_stem["sample"].is_unique
+        for _, places in sorted(with_stem.items())
+        if len(places) > 1 and was_run[:, places].sum(axis=1).max() == 1
     ]
 
 
-def _copied_samples(cts: pd.DataFrame, cohort: Cohort) -> list[str]:
+def _copied_samples(names: list[str], cts: np.ndarray, cohort: Cohort) -> list[str]:
     """Report patients with identical Cts, which could be both trained on and held out."""
     patient_of = {sample.name: sample.patient for sample in cohort.samples}
-    alike = defaultdict(list)
-    for sample, values in zip(cts.index, cts.fillna(0).to_numpy(), strict=True):
-        if np.count_nonzero(values) >= _TELLING_TARGETS:
-            alike[values.tobytes()].append(sample)
+    alike, cts = defaultdict(list), np.nan_to_num(cts)
+    for row in np.flatnonzero(np.count_nonzero(cts, axis=1) >= _TELLING_TARGETS).tolist():
+        alike[cts[row].tobytes()].append(names[row])
     return [
         f"[mirna] the samples {listing(map(repr, samples))} have exactly the same Cts, but "
         "different patients. Remove the copy."

@@ -38,46 +38,64 @@ def collapse(
     """
     keys = ["plate", "sample", "assay"] if by_plate else ["sample", "assay"]
     controls = wells[(wells["role"] == NTC) & (wells["state"] == MEASURED)]
-    earliest = controls.groupby(["plate", "assay"])["ct"].min().rename("ntc")
-    used = wells[(wells["role"] == SAMPLE) & ~wells["state"].isin([NOT_RUN, FAILED])]
-    used = used.join(earliest, on=["plate", "assay"]) if len(earliest) else used.assign(ntc=np.nan)
+    earliest = controls.groupby(["plate", "assay"])["ct"].min()
+    is_used = (wells["role"] == SAMPLE) & ~wells["state"].isin([NOT_RUN, FAILED])
+    used = wells.filter(["plate", "sample", "assay", "ct", "calibrator_ct"])[is_used]
     used = used.assign(level=used["ct"], is_uncalibrated=False)
     if has_calibrator := "calibrator_ct" in used:
         used = _corrected(used, keys)
-    offset = used["level"] - used.groupby(keys)["level"].transform("median")
-    margin = settings.ntc_margin_cycles
-    used = used.assign(
-        is_near=offset.abs().round(6) <= 2 * settings.replicate_spread_cycles,
-        is_tainted=used["ntc"] - used["ct"] < margin if margin else used["ntc"].notna(),
+    # A group's number is its keys' codes as the digits of one integer, so groups sort by name.
+    codes = [used[key].array.codes for key in keys]
+    numbers = np.ravel_multi_index(codes, [len(used[key].cat.categories) for key in keys])
+    _, firsts, group_of = np.unique(numbers, return_index=True, return_inverse=True)
+    cts, levels = used["ct"].to_numpy(), used["level"].to_numpy()
+    lowest, level, highest = _lowest_median_highest(levels, group_of)
+    ntcs, margin = by_plate_and_assay(earliest, used), settings.ntc_margin_cycles
+
+    def count(wells_that: np.ndarray) -> np.ndarray:
+        return np.bincount(group_of[wells_that], minlength=len(firsts))
+
+    ct = _lowest_median_highest(cts, group_of)[1] if has_calibrator else level
+    size, detected, spread = (
+        np.bincount(group_of),
+        count(~np.isnan(cts)),
+        (highest - lowest).round(6),
     )
-    groups = used.groupby(keys).agg(
-        ct=("ct", "median"),
-        level=("level", "median"),
-        wells=("ct", "size"),
-        detected=("ct", "count"),
-        lowest=("level", "min"),
-        highest=("level", "max"),
-        near=("is_near", "sum"),
-        is_tainted=("is_tainted", "any"),
-        is_uncalibrated=("is_uncalibrated", "any"),
-    )
-    groups["spread"] = (groups["highest"] - groups["lowest"]).round(6)
+    near = count(np.abs(levels - level[group_of]).round(6) <= 2 * settings.replicate_spread_cycles)
     # One stray well in three leaves the median sound, but only if most wells agree.
-    is_discordant = (groups["detected"] < groups["wells"]) | (2 * groups["near"] <= groups["wells"])
-    groups["quality"] = np.select(
+    is_discordant = (detected < size) | (2 * near <= size)
+    quality = np.select(
         [
-            groups["is_uncalibrated"],
-            groups["is_tainted"],
-            is_discordant & (groups["detected"] > 0),
-            groups["spread"] > settings.replicate_spread_cycles,
+            count(used["is_uncalibrated"].to_numpy(bool)) > 0,
+            count(ntcs - cts < margin if margin else ~np.isnan(ntcs)) > 0,
+            is_discordant & (detected > 0),
+            spread > settings.replicate_spread_cycles,
         ],
         [Quality.UNCALIBRATED, Quality.CONTAMINATED, Quality.DISCORDANT, Quality.SPREAD],
         Quality.GOOD,
     )
-    table = groups[["ct", "wells", "detected", "spread", "quality"]]
-    if has_calibrator:
-        table = table.assign(calibrator_ct=groups["ct"] - groups["level"])
-    return table.reset_index()
+    table = {key: used[key].array[firsts] for key in keys}
+    table |= {"ct": ct, "wells": size, "detected": detected, "spread": spread, "quality": quality}
+    return pd.DataFrame(table | ({"calibrator_ct": ct - level} if has_calibrator else {}))
+
+
+def by_plate_and_assay(values: pd.Series, wells: pd.DataFrame) -> np.ndarray:
+    """Look up each well in values that are indexed by plate and assay. NaN means none."""
+    if values.empty:
+        return np.full(len(wells), np.nan)
+    return values.reindex(pd.MultiIndex.from_frame(wells[["plate", "assay"]])).to_numpy(float)
+
+
+def _lowest_median_highest(values: np.ndarray, group_of: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return these for each numbered group, passing over NaN."""
+    sizes = np.bincount(group_of)
+    if len(sizes) == len(values):
+        ordered = values[np.argsort(group_of)]
+        return ordered, ordered, ordered
+    ordered, starts = values[np.lexsort((values, group_of))], sizes.cumsum() - sizes
+    last = np.maximum(np.bincount(group_of[~np.isnan(values)], minlength=len(sizes)) - 1, 0)
+    median = (ordered[starts + last // 2] + ordered[starts + (last + 1) // 2]) / 2
+    return ordered[starts], median, ordered[starts + last]
 
 
 def _corrected(used: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

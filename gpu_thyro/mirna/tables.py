@@ -1,6 +1,6 @@
 """The tables in `mirna/`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +12,8 @@ from gpu_thyro.mirna.candidates import Candidates
 from gpu_thyro.mirna.model import MirnaModel
 from gpu_thyro.mirna.reading import Detail
 from gpu_thyro.mirna.replicates import QUALITY_WORDS, Quality
-from gpu_thyro.mirna.wells import MEASURED, NOT_DETECTED, NTC, OMITTED, SAMPLE
+from gpu_thyro.mirna.well_table import as_text
+from gpu_thyro.mirna.wells import MEASURED, NOT_DETECTED, NTC, OMITTED, SAMPLE, Run
 
 
 def features(data: Dataset[Rows]) -> pd.DataFrame:
@@ -22,62 +23,75 @@ def features(data: Dataset[Rows]) -> pd.DataFrame:
 
 
 def cts(detail: Detail) -> pd.DataFrame:
-    groups = detail.groups
-    return groups[["sample", "target", "ct", "wells", "detected", "spread"]].assign(
+    groups, words = detail.groups, np.array([QUALITY_WORDS[grade] for grade in Quality], object)
+    return as_text(groups[["sample", "target", "ct", "wells", "detected", "spread"]]).assign(
         ct=groups["ct"].round(6),
-        state=np.where(groups["detected"] > 0, MEASURED, NOT_DETECTED),
-        flag=groups["quality"].map(QUALITY_WORDS),
+        state=np.array([NOT_DETECTED, MEASURED], object)[np.sign(groups["detected"])],
+        flag=words[groups["quality"]],
         **groups.filter(["calibrator_ct"]).round(6),
     )
 
 
+def wells(detail: Detail) -> pd.DataFrame:
+    """The wells of instruments' files. A matrix's cells are no wells, and are all in `cts`."""
+    columns = ["plate", "well", "sample", "target", "written", "state", "role", "verdict"]
+    return as_text(detail.wells.loc[detail.wells["well"] != "", columns])
+
+
 def quality_by_sample(detail: Detail) -> pd.DataFrame:
-    groups = detail.groups.assign(
-        is_detected=detail.groups["detected"] > 0,
-        **{quality.name: detail.groups["quality"] == quality for quality in Quality},
-    )
-    table = groups.groupby("sample").agg(
-        targets_run=("ct", "size"),
-        targets_detected=("is_detected", "sum"),
-        median_ct=("ct", "median"),
-        spread_replicates=("SPREAD", "sum"),
-        disagreeing_replicates=("DISCORDANT", "sum"),
-        amplified_ntcs=("CONTAMINATED", "sum"),
-    )
-    return table.round(3).reset_index()
+    groups = detail.groups
+    flags = {
+        "targets_detected": groups["detected"] > 0,
+        "spread_replicates": groups["quality"] == Quality.SPREAD,
+        "disagreeing_replicates": groups["quality"] == Quality.DISCORDANT,
+        "amplified_ntcs": groups["quality"] == Quality.CONTAMINATED,
+    }
+    by_sample = groups[["sample", "ct"]].assign(**flags).groupby("sample")
+    table = by_sample[list(flags)].sum()
+    table.insert(0, "targets_run", by_sample.size())
+    table.insert(2, "median_ct", by_sample["ct"].median().round(3))
+    return as_text(table.reset_index())
 
 
 def plates(detail: Detail) -> pd.DataFrame:
-    run_of = {well.plate: run for run in detail.runs.values() for well in run.wells}
-    rows = []
-    for plate, wells in detail.wells.groupby("plate", sort=False):
-        run, used = run_of[plate], wells[wells["role"] == SAMPLE]
-        controls = wells[wells["role"] == NTC]
-        ends = dict.fromkeys(
-            f"{threshold:.3g}" for threshold in run.thresholds[:1] + run.thresholds[-1:]
-        )
-        rows.append(
-            {
-                "plate": plate,
-                "instrument": " ".join(filter(None, [run.instrument, run.software])),
-                "method": run.method,
-                "threshold": " to ".join(ends),
-                "samples": used["sample"].nunique(),
-                "values_used": len(used),
-                "not_detected": int((used["state"] == NOT_DETECTED).sum()),
-                "omitted": int((wells["role"] == OMITTED).sum()),
-                "control_wells": len(controls),
-                "controls_amplified": listing(controls.dropna(subset="ct")["target"].unique()),
-            }
-        )
-    return pd.DataFrame(rows)
+    every = detail.wells
+    is_used, is_control = every["role"] == SAMPLE, every["role"] == NTC
+    flags = {
+        "values_used": is_used,
+        "not_detected": is_used & (every["state"] == NOT_DETECTED),
+        "omitted": every["role"] == OMITTED,
+        "control_wells": is_control,
+    }
+    by_plate = every[["plate"]].assign(sample=every["sample"].where(is_used), **flags)
+    grouped = by_plate.groupby("plate", sort=False)
+    counts = grouped[list(flags)].sum()
+    counts.insert(0, "samples", grouped["sample"].nunique())
+    amplified = defaultdict[str, dict[str, None]](dict)
+    for well in every[is_control & every["ct"].notna()].itertuples():
+        amplified[well.plate][well.target] = None
+    names = counts.index.tolist()
+    runs = pd.DataFrame([{"plate": name, **_run_in_words(detail.runs[name])} for name in names])
+    table = runs.join(counts.reset_index(drop=True))
+    return table.assign(controls_amplified=[listing(amplified[name]) for name in names])
+
+
+def _run_in_words(run: Run) -> dict[str, str]:
+    ends = dict.fromkeys(f"{value:.3g}" for value in run.thresholds[:1] + run.thresholds[-1:])
+    return {
+        "instrument": " ".join(filter(None, [run.instrument, run.software])),
+        "method": run.method,
+        "threshold": " to ".join(ends),
+    }
 
 
 def assays(detail: Detail) -> pd.DataFrame:
     """Every spelling in the files, and the target that it was read as."""
-    wells = detail.wells[detail.wells["target"] != ""].drop_duplicates("target")
-    name_of = dict(zip(detail.groups["assay"], detail.groups["target"], strict=True))
-    table = {"spelling": wells["target"], "read_as": wells["assay"].map(name_of).fillna("")}
+    spelled, read = (
+        as_text(table[["target", "assay"]].drop_duplicates("target"))
+        for table in (detail.wells[detail.wells["target"] != ""], detail.groups)
+    )
+    name_of = dict(zip(read["assay"], read["target"], strict=True))
+    table = {"spelling": spelled["target"], "read_as": spelled["assay"].map(name_of).fillna("")}
     return pd.DataFrame(table).sort_values(["read_as", "spelling"])
 
 

@@ -44,6 +44,10 @@ class Targets:
             return True
         return not self._settings.targets and not is_spike_in(spelling)
 
+    def assay_of(self, spelling: str) -> str | None:
+        """Return the name of the assay that a spelling is read as, or None if it is not used."""
+        return self.naming.assay(spelling).name if self.is_used(spelling) else None
+
     def _is_ignored(self, spelling: str) -> bool:
         return self.naming.is_among(spelling, self._settings.ignore)
 
@@ -71,7 +75,9 @@ class Targets:
             name: list(named.values()) for name, named in by_number.items() if len(named) > 1
         }
         # Two spellings for one sample on one plate must be two different assays.
-        distinct = wells.drop_duplicates(["plate", "sample", "target"])
+        spelled = wells[["target", "assay"]].drop_duplicates("target")["assay"]
+        distinct = wells[wells["assay"].isin(spelled[spelled.duplicated()])]
+        distinct = distinct.drop_duplicates(["plate", "sample", "target"])
         rivals = distinct[distinct.duplicated(["plate", "sample", "assay"], keep=False)]
         for name, targets in rivals.groupby("assay")["target"]:
             if len({"".join(spelling.casefold().split()) for spelling in targets}) > 1:

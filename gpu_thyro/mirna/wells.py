@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
-
-import pandas as pd
 
 from gpu_thyro.mirna.settings import MOST_CYCLES
 from gpu_thyro.study.numbers import small_number
@@ -23,9 +22,11 @@ INCONCLUSIVE = "inconclusive"
 """The verdict on a doubtful curve, whose Ct the instrument's own software still uses."""
 LAST_CYCLE = "last cycle"
 """The verdict on a Ct equal to the number of cycles, which is a run file's way to give none."""
+STATES = (MEASURED, NOT_DETECTED, NOT_RUN, BLANK, UNREADABLE, FAILED)
 
 SAMPLE, NTC, CONTROL, OMITTED, EMPTY = "sample", "ntc", "control", "omitted", "empty"
-CALIBRATOR, OUTSIDER = "calibrator", "not in the cohort"
+CALIBRATOR, OUTSIDER, UNUSED = "calibrator", "not in the cohort", "target not used"
+ROLES = (SAMPLE, NTC, CONTROL, OMITTED, EMPTY, CALIBRATOR, OUTSIDER, UNUSED)
 
 _NOT_DETECTED = re.compile(
     r"undet\w*\.?|not? ?(detected|amplifi\w+|amp|c[tqp])|n[./]?d\.?|neg(ative)?"
@@ -75,6 +76,8 @@ class Run:
     thresholds: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should be told of parts of the file that are not used."""
+    is_matrix: bool = False
+    """Whether the wells are a matrix's cells, which all have a target, and no position or dye."""
 
 
 @lru_cache(maxsize=1 << 16)
@@ -108,34 +111,15 @@ def plain_well(well: str) -> str:
     return re.sub(r"^([A-Z]+)0+(?=\d)", r"\1", well.upper())
 
 
-def well_table(wells: Iterable[Well], known_samples: Collection[str] = ()) -> pd.DataFrame:
-    """Tabulate wells. A sample named like a control is one, unless it is in `known_samples`."""
-    table = pd.DataFrame(wells, columns=Well._fields)
-    table[["ct", "state"]] = pd.DataFrame(map(read_cell, table["written"]), columns=["ct", "state"])
-    # An export lists only wells that were run, so a blank there is a non-detect.
-    table.loc[(table["state"] == BLANK) & (table["well"] != ""), "state"] = NOT_DETECTED
-    verdict = table["verdict"]
-    prevails = verdict.isin([NOT_DETECTED, FAILED, NOT_RUN])
-    table["is_overruled"] = prevails & (table["state"] == MEASURED)
-    table["state"] = table["state"].mask(prevails, verdict)
-    table["ct"] = table["ct"].mask(prevails)
-    table.loc[verdict == OMITTED, "role"] = OMITTED
-    controls = [
-        name
-        for name in table["sample"].unique()
-        if _NTC.fullmatch(name.casefold()) and name not in known_samples
-    ]
-    table.loc[(table["role"] == SAMPLE) & table["sample"].isin(controls), "role"] = NTC
-    is_unnamed = (table["sample"] == "") | (table["target"] == "")
-    table.loc[(table["role"] == SAMPLE) & is_unnamed, "role"] = EMPTY
-    return table
-
-
-def unreadable_cells(table: pd.DataFrame, most: int = 3) -> list[str]:
-    """Describe the first cells that are no Cts. Wells that nothing depends on may hold anything."""
-    is_unreadable = (table["state"] == UNREADABLE) & table["role"].isin([SAMPLE, NTC, CALIBRATOR])
-    return [
-        f"{well.plate}, row {well.row}: {well.written!r} is not a Ct (sample {well.sample!r}, "
-        f"target {well.target!r}). Give raw Cts, up to {MOST_CYCLES}, or 'Undetermined'."
-        for well in table[is_unreadable].head(most).itertuples()
-    ]
+def matrix_wells(
+    plates: Sequence[str],
+    rows: Sequence[int],
+    samples: Sequence[str],
+    targets: Sequence[str],
+    cells: Iterable[str],
+) -> list[Well]:
+    """Return a well for each cell of a matrix. The first four arguments have an item for each."""
+    defaults = map(repeat, Well._field_defaults.values())
+    fields = zip(plates, rows, repeat(""), samples, targets, cells, *defaults)
+    # This is `Well._make` without a call into Python for each of perhaps a million cells.
+    return list(map(tuple.__new__, repeat(Well), fields))

@@ -33,6 +33,8 @@ def read_run(path: Path, name: str, hints: MatrixHints, plate_map: PlateMap | No
             f"{path}: it holds no Cq values. Export it again after analysis in the instrument's "
             "software, or leave it out of `files` if nothing amplified."
         )
+    if run.is_matrix:
+        return run
     if plate_map:
         run = plate_map.annotate(run, path)
     wells = [

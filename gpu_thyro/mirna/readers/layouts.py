@@ -1,5 +1,6 @@
 """Finding the tables of wells in a text file or a workbook."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,10 +15,15 @@ from gpu_thyro.mirna.readers.repeats import KnownWells
 from gpu_thyro.mirna.wells import Run
 from gpu_thyro.study.grid import Line, is_workbook, readings_of
 from gpu_thyro.study.table import plain_name
+from gpu_thyro.study.text import decode, read_bytes
 from gpu_thyro.study.workbook import Workbook
 
 _MAIN_WORKSHEETS = ("results", "target_call")
 _OPENING_LINES = 50
+# The start of Ct, Cq, Cp, Crt or C(t), in wide letters too, or of a BioMark's "Chip Run Info".
+_SIGN_OF_AN_EXPORT = re.compile(
+    r"[c\uff43](?<![a-z]c)(?:[t\u0442qp\uff01-\uff5e]|rt|\(t\)|hip run)"
+)
 
 
 def read_export(
@@ -34,7 +40,11 @@ def read_export(
 
 
 def _read_text(path: Path, name: str, sample_column: str | None) -> Run | None:
-    tables = (_table_in(path, lines, sample_column) for _, lines in readings_of(path))
+    readings = readings_of(path)
+    # A header may stand on any line, and this spares a large matrix the search for one.
+    if not _SIGN_OF_AN_EXPORT.search(decode(path, read_bytes(path)).casefold()):
+        return None
+    tables = (_table_in(path, lines, sample_column) for _, lines in readings)
     table = next(filter(None, tables), None)
     return table.read(name) if table else None
 

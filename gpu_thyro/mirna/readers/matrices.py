@@ -1,9 +1,10 @@
 """Wide matrices of Cts, with samples down the side or along the top."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 from gpu_thyro.errors import InputError, counted, listing
 from gpu_thyro.mirna.assays import is_assay_name
@@ -11,7 +12,7 @@ from gpu_thyro.mirna.readers.exports import PLATE_HEADINGS
 from gpu_thyro.mirna.readers.matrix_replicates import with_replicates_named
 from gpu_thyro.mirna.readers.matrix_worksheets import join_worksheets
 from gpu_thyro.mirna.readers.well_headers import SAMPLE_HEADINGS, TARGET_HEADINGS
-from gpu_thyro.mirna.wells import BLANK, MEASURED, NOT_DETECTED, Run, Well, read_cell
+from gpu_thyro.mirna.wells import BLANK, MEASURED, NOT_DETECTED, Run, Well, matrix_wells, read_cell
 from gpu_thyro.study.cohort import ROLES
 from gpu_thyro.study.grid import Line, cells_under, is_workbook
 from gpu_thyro.study.headers import Headed, Score, text_under_header, under_header
@@ -21,6 +22,7 @@ from gpu_thyro.study.units_row import without_units_row
 from gpu_thyro.study.workbook import Workbook
 from gpu_thyro.study.workbook.cells import is_broken
 
+_Item = TypeVar("_Item")
 _SUMMARIES = {"total", "sum", "mean", "average", "median", "sd", "stdev", "min", "max"}
 
 
@@ -58,7 +60,7 @@ def read_matrix(path: Path, name: str, hints: MatrixHints, lines: Sequence[Line]
             f"{path}: no Cts were found. It needs a column headed Ct, Cq or Cp, or else assay "
             "names along the top or down the side. List unusual names as `targets` in [mirna]."
         )
-    return Run(wells, notes=tuple(notes))
+    return Run(wells, notes=tuple(notes), is_matrix=True)
 
 
 def _workbook_wells(
@@ -127,31 +129,73 @@ def _wells(
     if (found := find_header(targets_across)) and found.score:
         header, rows = _rectangle(path, found.header, found.lines)
         header = with_replicates_named(name, header, rows, is_target, notes)
-        side = _sample_column(path, header, hints, is_target)
-        plates = [at for at, cell in enumerate(header) if hints.is_plate(cell)]
-        cells = [
-            Well(plate, number, well="", sample=row[side], target=header[place], written=row[place])
-            for number, row in rows
-            for plate in [" ".join([name, *(row[at] for at in plates)]).strip()]
-            for place in range(len(header))
-            if place != side and place not in plates
-        ]
-    elif found := find_header(samples_across):
+        return _wells_by_row(path, name, hints, header, rows)
+    if found := find_header(samples_across):
         header, rows = _rectangle(path, found.header, found.lines)
         header = with_replicates_named(name, header, rows, bool, notes)
-        side = max(
-            range(len(header)), key=lambda place: sum(is_target(row[place]) for _, row in rows)
-        )
-        cells = [
-            Well(name, number, well="", sample=header[place], target=row[side], written=row[place])
-            for place in range(len(header))
-            if place != side
-            and (header[place] in hints.samples or any(_is_ct(row[place]) for _, row in rows))
-            for number, row in rows
-        ]
-    else:
+        return _wells_by_column(path, name, hints, header, rows)
+    return None
+
+
+def _wells_by_row(
+    path: Path, name: str, hints: MatrixHints, header: list[str], rows: list[Line]
+) -> list[Well] | None:
+    """Return the cells of a matrix that has its samples down the side."""
+    side = _sample_column(path, header, hints)
+    plates = [at for at, cell in enumerate(header) if hints.is_plate(cell)]
+    places = [place for place in range(len(header)) if place != side and place not in plates]
+    places = _of_targets(path, header, places, lambda at: (row[at] for _, row in rows), hints)
+    # A row with no value at all was not run.
+    rows = [line for line in rows if _has_values(line[1][place] for place in places)]
+    plate_names = [" ".join([name, *(row[at] for at in plates)]).strip() for _, row in rows]
+    wells = matrix_wells(
+        _each_repeated(plate_names, len(places)),
+        _each_repeated([number for number, _ in rows], len(places)),
+        _each_repeated([row[side] for _, row in rows], len(places)),
+        [header[place] for place in places] * len(rows),
+        [row[place] for _, row in rows for place in places],
+    )
+    return wells if places else None
+
+
+def _wells_by_column(
+    path: Path, name: str, hints: MatrixHints, header: list[str], rows: list[Line]
+) -> list[Well] | None:
+    """Return the cells of a matrix that has its samples along the top."""
+    is_target = cache(hints.is_assay)
+    side = max(range(len(header)), key=lambda place: sum(is_target(row[place]) for _, row in rows))
+    places = [
+        place
+        for place in range(len(header))
+        if place != side
+        and (header[place] in hints.samples or any(_is_ct(row[place]) for _, row in rows))
+    ]
+    if not places:
         return None
-    return _of_targets(path, cells, hints, is_target)
+    names, every = [row[side] for _, row in rows], range(len(rows))
+    kept = _of_targets(
+        path, names, every, lambda at: (rows[at][1][place] for place in places), hints
+    )
+    # A sample, or a further row of a target, with no value at all was not run.
+    rows = [rows[at] for at in kept if _has_values(rows[at][1][place] for place in places)]
+    filled = {header[place] for place in places if _has_values(row[place] for _, row in rows)}
+    places = [place for place in places if header[place] in filled]
+    wells = matrix_wells(
+        [name] * (len(places) * len(rows)),
+        [number for number, _ in rows] * len(places),
+        _each_repeated([header[place] for place in places], len(rows)),
+        [row[side] for _, row in rows] * len(places),
+        [row[place] for place in places for _, row in rows],
+    )
+    return wells if kept else None
+
+
+def _each_repeated(items: list[_Item], times: int) -> list[_Item]:
+    return [item for item in items for _ in range(times)]
+
+
+def _has_values(cells: Iterable[str]) -> bool:
+    return any(read_cell(cell)[1] != BLANK for cell in cells)
 
 
 def _is_ct(cell: str) -> bool:
@@ -168,41 +212,37 @@ def _rectangle(
     return header, [(line[0], cells_under(path, header, line)) for line in lines]
 
 
-def _sample_column(
-    path: Path, header: list[str], hints: MatrixHints, is_target: Callable[[str], bool]
-) -> int:
+def _sample_column(path: Path, header: list[str], hints: MatrixHints) -> int:
     plain = [plain_name(cell) for cell in header]
     for heading in (plain_name(hints.sample_column or "sample"), *SAMPLE_HEADINGS):
         if heading in plain:
             return plain.index(heading)
-    if is_target(header[0]):
+    if hints.is_assay(header[0]):
         raise InputError(f"{path}: no column names the samples. Add one, headed 'sample'.")
     return 0
 
 
 def _of_targets(
-    path: Path, cells: list[Well], hints: MatrixHints, is_target: Callable[[str], bool]
-) -> list[Well] | None:
-    targets = set(filter(is_target, {cell.target for cell in cells}))
-    if not targets:
-        return None
-    numeric = dict.fromkeys(
-        cell.target
-        for cell in cells
-        if cell.target not in targets and cell.target and small_number(cell.written) is not None
-    )
-    if doubtful := [
+    path: Path,
+    names: list[str],
+    places: Sequence[int],
+    cells_at: Callable[[int], Iterable[str]],
+    hints: MatrixHints,
+) -> list[int]:
+    """Return those of a matrix's columns, or rows, that are a target's. Refuse any in doubt."""
+    targets = set(filter(hints.is_assay, {names[place] for place in places}))
+    doubtful = dict.fromkeys(
         name
-        for name in numeric
-        if plain_name(name) not in (*hints.other_columns, *_SUMMARIES)
+        for place in places
+        if (name := names[place])
+        and name not in targets
+        and plain_name(name) not in (*hints.other_columns, *_SUMMARIES)
         and not hints.is_settled(name)
-    ]:
+        and any(small_number(cell) is not None for cell in cells_at(place))
+    )
+    if targets and doubtful:
         raise InputError(
             f"{path}: {listing(map(repr, doubtful), most=10)}: numbers, under no assay's name. In "
             "[mirna], list what is not a Ct as `ignore`, or list every target as `targets`."
         )
-    cells = [cell for cell in cells if cell.target in targets]
-    # A sample, or a further row of one, with no value at all was not run.
-    filled = {(cell.sample, cell.row) for cell in cells if read_cell(cell.written)[1] != BLANK}
-    samples, rows = {sample for sample, _ in filled}, {row for _, row in filled}
-    return [cell for cell in cells if cell.sample in samples and cell.row in rows]
+    return [place for place in places if names[place] in targets]
