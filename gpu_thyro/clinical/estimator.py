@@ -1,11 +1,10 @@
 """The nomogram as a scikit-learn classifier."""
 
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from gpu_thyro.clinical.calculator import calculator_page
@@ -24,6 +23,9 @@ from gpu_thyro.modality.estimator import RiskClassifier, context_of
 from gpu_thyro.modality.inputs import Problems, TableInputs
 from gpu_thyro.modality.panels import class_name
 from gpu_thyro.study.labels import Classes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class NomogramClassifier(RiskClassifier[ClinicalSettings, ClinicalModel]):
@@ -115,7 +117,7 @@ class NomogramClassifier(RiskClassifier[ClinicalSettings, ClinicalModel]):
         """The nomogram's scales, as `predictor`, `value` and `points`."""
         return self._points().table()
 
-    def figure(self) -> Figure:
+    def figure(self) -> "Figure":
         """Draw the nomogram."""
         return draw_nomogram(self._points(), self.settings_, class_name(str(self.positive_)))
 

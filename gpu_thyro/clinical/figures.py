@@ -1,20 +1,23 @@
 """Odds ratios and bootstrap calibration."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
 
 from gpu_thyro.clinical.variants import VARIANTS
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR, literal, new_figure, open_frame
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _COLOURS = {"full": "#000000", "selected": "#009E73"}
 
 
-def odds_ratios(coefficients: pd.DataFrame) -> Figure:
+def odds_ratios(coefficients: pd.DataFrame) -> "Figure":
+    from matplotlib.ticker import LogLocator, NullLocator
+
     table = coefficients.dropna(subset="odds_ratio")
     terms = table[table["model"] == "full"]
     row_of = {term: row for row, term in enumerate(terms["term"])}
@@ -40,7 +43,7 @@ def odds_ratios(coefficients: pd.DataFrame) -> Figure:
     return figure
 
 
-def bootstrap_calibration(bootstrap: Mapping[str, Any], positive: str) -> Figure:
+def bootstrap_calibration(bootstrap: Mapping[str, Any], positive: str) -> "Figure":
     figure = new_figure(8, 4)
     panes = figure.subplots(1, 2, sharey=True)
     for axes, variant in zip(panes, VARIANTS, strict=True):

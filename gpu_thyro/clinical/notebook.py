@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from gpu_thyro.clinical import tables
@@ -19,6 +18,9 @@ from gpu_thyro.clinical.variants import Variants, fit_variants
 from gpu_thyro.study.cells import NUMBER
 from gpu_thyro.study.levels import level_key, plain_scale
 from gpu_thyro.study.settings import RiskBands
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Variant = Literal["full", "selected"]
 
@@ -38,7 +40,7 @@ class Nomogram:
     def points(self, model: Variant = "full") -> pd.DataFrame:
         return Points.of(self.variants.model(model)).table()
 
-    def figure(self, model: Variant = "full") -> Figure:
+    def figure(self, model: Variant = "full") -> "Figure":
         return draw_nomogram(Points.of(self.variants.model(model)), RiskBands(), "malignancy")
 
 

@@ -1,13 +1,12 @@
 """The nomogram's points: each predictor's lowest contribution is 0, and the widest spans 100."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from gpu_thyro.clinical.coding import Values
@@ -16,7 +15,15 @@ from gpu_thyro.study.cells import NUMBER
 
 RISKS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _POINTS_PER_TICK = 9
-_ROUND_STEPS = [1, 2, 5, 10]
+
+
+def round_ticks(
+    start: float, end: float, most_gaps: int, steps: Sequence[int] = (1, 2, 5)
+) -> np.ndarray:
+    """Return evenly spaced round numbers that span a range, as for an axis."""
+    from matplotlib.ticker import MaxNLocator
+
+    return np.asarray(MaxNLocator(most_gaps, steps=[*steps, 10]).tick_values(start, end))
 
 
 @dataclass(frozen=True)
@@ -92,12 +99,10 @@ class Points:
         curve, ends = self.model.coding.curve(predictor), np.array([start, end])
         if not curve.is_logged and not len(curve.knots):
             bins = max(1, round(self.spans[predictor] * self.per_log_odds / _POINTS_PER_TICK))
-            rounded = np.asarray(MaxNLocator(bins, steps=_ROUND_STEPS).tick_values(start, end))
+            rounded = round_ticks(start, end, bins)
             clear = 0.6 * (end - start) / bins
             return np.r_[start, rounded[(rounded > start + clear) & (rounded < end - clear)], end]
-        offered: list[ArrayLike] = [
-            MaxNLocator(bins, steps=[1, 5, 10]).tick_values(*ends) for bins in (3, 10, 30)
-        ]
+        offered = [round_ticks(start, end, bins, steps=(1, 5)) for bins in (3, 10, 30)]
         if curve.is_logged:
             powers = 10.0 ** np.arange(np.floor(np.log10(start)), np.log10(end))
             offered = [powers, 5 * powers, 2 * powers, *offered]

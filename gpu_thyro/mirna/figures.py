@@ -1,11 +1,9 @@
 """Figures of the normalisers, the markers and the runs."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from scipy.cluster import hierarchy
 
 from gpu_thyro.modality.panels import (
     NEGATIVE_COLOUR,
@@ -17,20 +15,26 @@ from gpu_thyro.modality.panels import (
 )
 from gpu_thyro.study.labels import Classes
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _USED, _UNUSED = "#2B3A42", "#B4BEC6"
 _MARKERS_DRAWN = 12
+_OPACITY = 0.6
 
 
 def _colours(table: pd.DataFrame) -> np.ndarray:
     return np.where(table["in_model"], _USED, _UNUSED)
 
 
-def _add_key(figure: Figure) -> None:
+def _add_key(figure: "Figure") -> None:
+    from matplotlib.patches import Patch
+
     key = [Patch(color=_USED, label="In the locked model"), Patch(color=_UNUSED, label="Not in it")]
     figure.legend(handles=key, loc="outside lower center", ncols=2, frameon=False)
 
 
-def stability(table: pd.DataFrame, classes: Classes) -> Figure:
+def stability(table: pd.DataFrame, classes: Classes) -> "Figure":
     figure = new_figure(9, 1.3 + 0.24 * len(table))
     panes = figure.subplots(1, 3, sharey=True)
     shift = f"Ct, {literal(classes.positive)} less {literal(classes.negative)}"
@@ -45,7 +49,7 @@ def stability(table: pd.DataFrame, classes: Classes) -> Figure:
     return figure
 
 
-def marker_frequency(table: pd.DataFrame) -> Figure:
+def marker_frequency(table: pd.DataFrame) -> "Figure":
     roles = {role: markers.head(_MARKERS_DRAWN) for role, markers in table.groupby("role")}
     rows = max(map(len, roles.values()))
     figure = new_figure(9, 1.5 + 0.22 * rows)
@@ -60,8 +64,12 @@ def marker_frequency(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def heat_map(values: pd.DataFrame, outcomes: np.ndarray, classes: Classes) -> Figure:
+def heat_map(values: pd.DataFrame, outcomes: np.ndarray, classes: Classes) -> "Figure":
     """Draw a clustered heat map of `values`, a table of samples by targets."""
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+    from scipy.cluster import hierarchy
+
     scores = ((values - values.mean()) / values.std().replace(0, 1)).fillna(0).to_numpy()
     height = 0.4 + 0.22 * scores.shape[1]
     figure = new_figure(9, 1.9 + height)
@@ -92,11 +100,17 @@ def heat_map(values: pd.DataFrame, outcomes: np.ndarray, classes: Classes) -> Fi
     return figure
 
 
-def run_quality(by_sample: pd.DataFrame, spreads: pd.Series, limit: float) -> Figure:
+def run_quality(by_sample: pd.DataFrame, spreads: pd.Series, limit: float) -> "Figure":
+    from matplotlib.colors import to_rgb
+
     figure = new_figure(9, 2.8)
     samples, replicates = figure.subplots(1, 2)
     share = 100 * by_sample["targets_detected"] / by_sample["targets_run"]
-    samples.scatter(by_sample["median_ct"], share, s=14, color=_USED, alpha=0.6, linewidths=0)
+    # Samples that would be drawn at one spot are drawn once, in the shade that they would make.
+    spots = pd.DataFrame({"ct": by_sample["median_ct"].round(2), "share": share.round(1)})
+    counts = spots.value_counts(sort=False).reset_index()
+    shades = np.c_[np.tile(to_rgb(_USED), (len(counts), 1)), 1 - (1 - _OPACITY) ** counts["count"]]
+    samples.scatter(counts["ct"], counts["share"], s=14, color=shades, linewidths=0)
     samples.set(xlabel="A sample's median Ct", ylabel="Targets detected (%)")
     if spreads.empty:
         replicates.text(0.5, 0.5, "The files hold no replicates.", ha="center")

@@ -20,6 +20,8 @@ from gpu_thyro.mirna.settings import MirnaSettings
 from gpu_thyro.modality.panels import Chart, Evidence, Listing, Method, Output, Quality, as_headings
 from gpu_thyro.modality.results import CsvFile, Result, Scoring
 
+# The heat map has no more pixels than this, and clustering takes the square of the samples.
+_HEAT_MAP_SAMPLES = 1000
 _DELTA_CT = (
     "A value is the normalisers' mean Ct less the miRNA's own, so one more is twice the "
     "expression if amplification is 100% efficient."
@@ -190,10 +192,13 @@ def _training_outputs(training: Dataset[Rows], scoring: Scoring[MirnaModel]) -> 
     )
     names = targets[candidates.discriminators[ranking.best.discriminators]]
     values = pd.DataFrame(candidates.values(ranking.best), columns=names)
-    yield Chart(
-        "heat_map",
-        "Clustered expression",
+    caption = (
         "The best discriminators, each against its own normalisers, by Ward's method. "
-        "They were chosen with the labels, so the classes would part here even in noise.",
-        partial(figures.heat_map, values, outcomes, classes),
+        "They were chosen with the labels, so the classes would part here even in noise."
     )
+    if len(values) > _HEAT_MAP_SAMPLES:
+        drawn = np.random.default_rng(0).choice(len(values), _HEAT_MAP_SAMPLES, replace=False)
+        caption += f" It shows a random {_HEAT_MAP_SAMPLES:,} of the {len(values):,} samples."
+        values, outcomes = values.iloc[drawn], outcomes[drawn]
+    draw = partial(figures.heat_map, values, outcomes, classes)
+    yield Chart("heat_map", "Clustered expression", caption, draw)

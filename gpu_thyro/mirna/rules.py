@@ -1,11 +1,10 @@
 """The locked tree in miRNA names: as a drawing, as rules, and as one sample's path."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 
 from gpu_thyro.learn.scorers import LEAF
 from gpu_thyro.mirna.model import MirnaModel
@@ -17,6 +16,9 @@ from gpu_thyro.modality.panels import (
     new_figure,
 )
 from gpu_thyro.study.labels import Classes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Step = tuple[int, bool]
 """A step down the tree: a node, and whether the value is above the node's threshold."""
@@ -77,8 +79,11 @@ def rule_table(model: MirnaModel, x: np.ndarray, outcomes: np.ndarray) -> pd.Dat
     return pd.DataFrame(rows, columns=["rule", "probability", "negatives", "positives"])
 
 
-def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figure:
+def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> "Figure":
     """Draw the tree from left to right, one leaf to a line, so that long names never collide."""
+    from matplotlib.collections import LineCollection
+    from matplotlib.colors import to_rgb
+
     leaves, trees = list(_leaves(model)), model.trees
     depth = max(len(steps) for _, steps in leaves)
     figure = new_figure(max(6.5, 1.85 * depth + 2.2), 0.3 + 0.66 * len(leaves))
@@ -88,6 +93,8 @@ def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figur
     line_of = {leaf: line for line, (leaf, _) in enumerate(leaves)}
     has_labels = rules[["negatives", "positives"]].any(axis=None)
     box = {"boxstyle": "round,pad=0.35", "linewidth": 0.7, "edgecolor": NEUTRAL_COLOUR}
+
+    branches: list[list[tuple[float, float]]] = []
 
     def draw(node: int, level: int) -> tuple[float, float]:
         if trees.left[node] == LEAF:
@@ -103,7 +110,7 @@ def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figur
             ends = [draw(child, level + 1) for child in (trees.left[node], trees.right[node])]
             place, side, fill = (level, (ends[0][1] + ends[1][1]) / 2), "center", np.ones(3)
             for is_above, (x, y) in zip((False, True), ends, strict=True):
-                axes.plot([level, level, x], [place[1], y, y], color=NEUTRAL_COLOUR, linewidth=0.8)
+                branches.append([place, (level, y), (x, y)])
                 label = _comparison(model, (node, is_above))
                 offset = (3, 2) if is_above else (3, -9)
                 axes.annotate(label, (level, y), offset, textcoords="offset points", fontsize=8)
@@ -115,4 +122,7 @@ def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> Figur
         return place
 
     draw(0, 0)
+    axes.add_collection(
+        LineCollection(branches, color=NEUTRAL_COLOUR, linewidth=0.8), autolim=False
+    )
     return figure

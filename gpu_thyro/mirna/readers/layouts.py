@@ -20,9 +20,9 @@ from gpu_thyro.study.workbook import Workbook
 
 _MAIN_WORKSHEETS = ("results", "target_call")
 _OPENING_LINES = 50
-# The start of Ct, Cq, Cp, Crt or C(t), in wide letters too, or of a BioMark's "Chip Run Info".
+# The start of Ct, Cq, Cp, Crt or C(t), in wide letters too, or the title of a BioMark heat map.
 _SIGN_OF_AN_EXPORT = re.compile(
-    r"[c\uff43](?<![a-z]c)(?:[t\u0442qp\uff01-\uff5e]|rt|\(t\)|hip run)"
+    r"[c\uff43](?<![a-z]c)(?:[t\u0442qp\uff01-\uff5e]|rt|\(t\))|heat map"
 )
 
 
