@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.learn.calibration import Sigmoid, fit_sigmoid
+from gpu_thyro.learn.calibration import Sigmoid, fit_sigmoid, fit_sigmoids
 from gpu_thyro.learn.cross_fit import Scores, cross_fit, mean_by_row
 from gpu_thyro.learn.elimination import eliminate, first_best
 from gpu_thyro.learn.folds import (
@@ -140,10 +140,9 @@ class TunedClassifier:
         per_patient = patient_shares(patients)
         self.samples_, first_row, owner = np.unique(samples, return_index=True, return_inverse=True)
         by_sample = [np.bincount(owner, scores) / np.bincount(owner) for scores in held_out]
-        calibrations = [
-            fit_sigmoid(scores, outcomes[first_row], np.bincount(owner, per_patient))
-            for scores in by_sample
-        ]
+        calibrations = fit_sigmoids(
+            np.array(by_sample), outcomes[first_row], np.bincount(owner, per_patient)
+        )
         best = first_best([-loss for _, loss in calibrations])
         self.model_ = RiskModel(
             columns=selected,

@@ -4,8 +4,6 @@ The libraries are imported when they are needed, since most commands train nothi
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,14 +12,16 @@ import numpy as np
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.compute.ragged import starts_of
+from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.scorers import LEAF, RadialSvm, Trees
 
 Trainer = Literal["sklearn", "cuml"]
+"""Whose models are trained: scikit-learn's on the CPU, or cuML's on a GPU."""
 
 
 @dataclass(frozen=True)
 class Backend:
-    """What a fit computes with: the library for SVMs and forests, and the device for kernels."""
+    """What a fit computes with: the trainer of SVMs and forests, and the device for kernels."""
 
     trainer: Trainer = "sklearn"
     device: DeviceKind = "cpu"
@@ -32,6 +32,9 @@ _CUML_TURN = threading.Lock()
 _CUML_BINS = 128
 _TREELITE_LESS_THAN = 2
 
+_SvmArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The support vectors, their coefficients, and the intercept."""
+
 
 @dataclass(frozen=True)
 class SvmCandidate:
@@ -41,31 +44,40 @@ class SvmCandidate:
     def train(
         self, x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, trainer: Trainer
     ) -> RadialSvm:
+        if outcomes.min() == outcomes.max():
+            raise CannotFitError("a class has no patient to train on")
         # libsvm stops at a point that depends on which class comes first. In R that is the first
         # row's, and here it is label 0, so the labels are swapped to make the two agree.
-        with self._unfitted(trainer) as svm:
-            svm.fit(x, outcomes ^ outcomes[0], sample_weight=weights)
+        solve = self._by_cuml if trainer == "cuml" else self._by_libsvm
+        vectors, coefficients, intercept = solve(x, outcomes ^ outcomes[0], weights)
         sign = -1.0 if outcomes[0] else 1.0
         return RadialSvm(
-            support_vectors=np.array(svm.support_vectors_, np.float64, order="C"),
-            dual_coefficients=sign * np.array(svm.dual_coef_, np.float64).ravel(),
-            intercept=sign * float(np.ravel(svm.intercept_)[0]),
+            support_vectors=np.array(vectors, np.float64, order="C"),
+            dual_coefficients=sign * np.array(coefficients, np.float64).ravel(),
+            intercept=sign * float(np.ravel(intercept)[0]),
             gamma=self.gamma,
         )
 
-    @contextmanager
-    def _unfitted(self, trainer: Trainer) -> Iterator[Any]:
-        if trainer == "cuml":
-            svm = _cuml().svm.SVC(C=self.cost, gamma=self.gamma, output_type="numpy")
-            with _CUML_TURN:
-                yield svm
-            return
-        from sklearn import config_context
-        from sklearn.svm import SVC
+    def _by_libsvm(self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> _SvmArrays:
+        """Call the solver inside scikit-learn's `SVC`, which a test holds it equal to.
 
-        # On a small cohort, scikit-learn's checks take longer than the fit.
-        with config_context(skip_parameter_validation=True, assume_finite=True):
-            yield SVC(C=self.cost, gamma=self.gamma)
+        Its module is private. But on a few dozen rows, `SVC` takes twenty times as long as it does.
+        """
+        from sklearn.svm import _libsvm
+
+        x, labels, weights = (np.ascontiguousarray(each, float) for each in (x, labels, weights))
+        _libsvm.set_verbosity_wrap(0)
+        _, vectors, _, coefficients, intercept, *_ = _libsvm.fit(
+            x, labels, C=self.cost, gamma=self.gamma, sample_weight=weights, cache_size=200
+        )
+        # libsvm's scores are positive for label 0.
+        return vectors, -coefficients, -intercept
+
+    def _by_cuml(self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> _SvmArrays:
+        svm = _cuml().svm.SVC(C=self.cost, gamma=self.gamma, output_type="numpy")
+        with _CUML_TURN:
+            svm.fit(x, labels, sample_weight=weights)
+        return svm.support_vectors_, svm.dual_coef_, svm.intercept_
 
 
 @dataclass(frozen=True)
@@ -140,7 +152,7 @@ def grow_tree(
 def ridge_by_cuml(
     x: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, penalties: np.ndarray
 ) -> np.ndarray:
-    """One fit of `learn.ridge`. cuML has one penalty for all columns, so these are scaled."""
+    """One fit of `learn.ridge`. cuML has a single penalty, so the columns are scaled instead."""
     is_used, scales = weights > 0, penalties**-0.5
     rows = int(is_used.sum())
     model = _cuml().linear_model.LogisticRegression(C=1 / rows, output_type="numpy")

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpu_thyro.learn.calibration import fit_sigmoid
+from gpu_thyro.learn.calibration import fit_sigmoid, fit_sigmoids
 from gpu_thyro.learn.classifier import TunedClassifier
 from gpu_thyro.learn.pls import fit_pls
 from gpu_thyro.learn.trainers import SvmCandidate
@@ -121,6 +121,15 @@ def test_calibration_finds_the_least_loss_with_a_rising_slope(shift, rows):
     np.testing.assert_allclose(
         sigmoid.probability(scores), expit(np.polyval(best.x, standard)), atol=1e-5
     )
+
+
+def test_calibrations_that_are_fitted_together_do_not_affect_each_other():
+    outcomes, weights = np.arange(30) % 2, np.linspace(0.2, 1, 30)
+    scores = np.random.default_rng(0).normal(np.outer([2, -2, 0, 9], outcomes), np.c_[[1, 1, 0, 1]])
+    for row, (sigmoid, loss) in zip(scores, fit_sigmoids(scores, outcomes, weights), strict=True):
+        alone, least = fit_sigmoid(row, outcomes, weights)
+        expected = alone.slope, alone.intercept, least
+        assert (sigmoid.slope, sigmoid.intercept, loss) == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("scores", [[4.0, 3, 2, 1], [1.0, 1, 1, 1], [0, 1e-12, 0, 0]])

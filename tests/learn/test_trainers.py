@@ -20,6 +20,17 @@ def test_a_stored_svm_scores_as_scikit_learn_does(outcomes):
     assert stored.score(NEW[7:8]) == stored.score(NEW)[7]
 
 
+@pytest.mark.parametrize("rows", [2, 25, 200])
+@pytest.mark.parametrize(("cost", "gamma"), [(0.1, 0.001), (1, 0.11), (1000, 2)])
+def test_libsvm_called_directly_gives_the_public_classifiers_fit(rows, cost, gamma, capfd):
+    table = np.asfortranarray(X[:rows]), OUTCOMES[:rows], WEIGHTS[:rows]
+    stored, peer = SvmCandidate(cost, gamma).train(*table, "sklearn"), SVC(C=cost, gamma=gamma)
+    np.testing.assert_array_equal(stored.support_vectors, peer.fit(*table).support_vectors_)
+    np.testing.assert_array_equal(stored.dual_coefficients, peer.dual_coef_[0])
+    assert stored.intercept == peer.intercept_[0]
+    assert capfd.readouterr() == ("", "")
+
+
 @pytest.mark.parametrize("candidate", [SvmCandidate(1, 0.1), ForestCandidate(trees=10)])
 def test_cumls_models_are_converted(host_card, candidate):
     scores = [candidate.train(X, OUTCOMES, WEIGHTS, own).score(NEW) for own in ("cuml", "sklearn")]

@@ -3,7 +3,7 @@
 A study grows tens of thousands of trees on a few dozen rows. scikit-learn then spends nearly all
 its time checking and cloning, and holds the GIL meanwhile. With the same seed, these functions give
 its trees to the last bit, which `tests/learn/test_trees.py` holds them to. They do not call it, so
-another version of it changes no result.
+no result depends on the installed version, though versions differ in how they break ties.
 """
 
 from functools import lru_cache
