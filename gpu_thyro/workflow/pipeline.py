@@ -1,5 +1,7 @@
 """The stages of `run`, in their order."""
 
+from contextlib import ExitStack
+
 from gpu_thyro.engine.placement import Flags
 from gpu_thyro.engine.progress import Listener
 from gpu_thyro.files import recording_searches
@@ -7,6 +9,7 @@ from gpu_thyro.study.study_file import StudySource
 from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.rerun import Request
 from gpu_thyro.workflow.stages.analyse import analyse_all
+from gpu_thyro.workflow.stages.draw import ready_to_draw
 from gpu_thyro.workflow.stages.extract import extract_all
 from gpu_thyro.workflow.stages.fuse import fuse, stacks_of
 from gpu_thyro.workflow.stages.judge import Judge
@@ -21,10 +24,14 @@ from gpu_thyro.workflow.table_hashes import plan_with_hashes
 
 
 def run_stages(study: StudySource, request: Request, flags: Flags, listener: Listener) -> Outcome:
-    with recording_searches() as searches:
-        plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "run"))
-    inputs = request.inputs_of([*table_hashes, *plan.source_files], searches)
-    with start("run", plan, request.out, flags, listener) as (runner, output):
+    with ExitStack() as stack:
+        standby = stack.enter_context(ready_to_draw(flags))
+        with recording_searches() as searches:
+            plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "run"))
+        inputs = request.inputs_of([*table_hashes, *plan.source_files], searches)
+        runner, output = stack.enter_context(
+            start("run", plan, request.out, flags, listener, standby)
+        )
         folds = deal_folds(runner, plan)
         with runner.expecting(len(folds.folds), validate_all):
             extracts = extract_all(runner, plan, table_hashes)

@@ -1,5 +1,6 @@
 """`predict`: score a new cohort with locked models."""
 
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from gpu_thyro.learn.model_folder import load_models
 from gpu_thyro.study.study_file import StudySource
 from gpu_thyro.workflow.fold_scores import Fitted
 from gpu_thyro.workflow.modalities import MODALITIES
+from gpu_thyro.workflow.stages.draw import ready_to_draw
 from gpu_thyro.workflow.stages.extract import extract_all
 from gpu_thyro.workflow.stages.fuse import fuse
 from gpu_thyro.workflow.stages.judge import Judge
@@ -63,11 +65,15 @@ def predict(
     InputError
         If the study is refused. It lists every problem.
     """
-    locked = load_models(Path(model), [*MODALITIES, FUSION])
-    models, bands = unlock(Path(model), locked)
-    plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "predict", locked, models))
-    flags = Flags(device, ray, workers)
-    with start("predict", plan, Path(out), flags, listener) as (runner, output):
+    flags, folder = Flags(device, ray, workers), Path(model)
+    with ExitStack() as stack:
+        standby = stack.enter_context(ready_to_draw(flags))
+        locked = load_models(folder, [*MODALITIES, FUSION])
+        models, bands = unlock(folder, locked)
+        plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "predict", locked, models))
+        runner, output = stack.enter_context(
+            start("predict", plan, Path(out), flags, listener, standby)
+        )
         extracts = extract_all(runner, plan, table_hashes)
         folds, validated = FoldPlan.all_new(plan.samples), []
         for extracted in extracts:
@@ -82,4 +88,13 @@ def predict(
             scored.insert(0, fuse(judge, validated, scored, stacks, bands, verdict(locked, FUSION)))
         warn_of_chance(runner, scored)
         pages = nodule_pages(plan, locked, scored, fusion)
-        return write(runner, output, plan, extracts, scored, table_hashes, pages=pages)
+        return write(
+            runner,
+            output,
+            plan,
+            extracts,
+            scored,
+            table_hashes,
+            pages=pages,
+            trained_in=folder.absolute().parent,
+        )

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpu_thyro.compute.device import usable_cores
-from gpu_thyro.engine.local.standby import standing_by
+from gpu_thyro.engine.local.standby import Standby
 from gpu_thyro.engine.output import OutputFolder, open_output
 from gpu_thyro.engine.passes import workload_of
 from gpu_thyro.engine.placement import Flags, place_work
@@ -13,7 +12,6 @@ from gpu_thyro.engine.progress import Listener
 from gpu_thyro.engine.ray.job_context import refuse_vanishing
 from gpu_thyro.engine.runner import Runner
 from gpu_thyro.modality.inputs import FileInputs
-from gpu_thyro.workflow.stages.draw import get_ready_to_draw
 from gpu_thyro.workflow.stages.plan import Plan
 
 _FILES = ("report.html", "run.json", "folds.csv", "excluded.csv", "model/model.json")
@@ -22,7 +20,12 @@ _MODALITY_FILES = ("features.csv", "predictions.csv", "metrics.json", "qc.csv")
 
 @contextmanager
 def start(
-    command: str, plan: Plan, out: Path, flags: Flags, listener: Listener | None
+    command: str,
+    plan: Plan,
+    out: Path,
+    flags: Flags,
+    listener: Listener | None,
+    standby: Standby | None = None,
 ) -> Iterator[tuple[Runner, OutputFolder]]:
     listener = listener or Listener()
     refuse_vanishing(out)
@@ -36,10 +39,7 @@ def start(
         for inputs in files.values()
     )
     workloads = list(filter(None, extractions))
-    cores = 1 if command == "extract" else min(flags.workers or usable_cores(), usable_cores())
     with (
-        # It comes first, since CUDA or Ray would rule out a fork.
-        standing_by(cores, get_ready_to_draw) as standby,
         open_output(out.absolute(), command) as output,
         place_work(flags, workloads, listener.note) as placement,
     ):

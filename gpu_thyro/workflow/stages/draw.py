@@ -7,15 +7,19 @@ import hashlib
 import io
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
+from gpu_thyro.compute.device import usable_cores
 from gpu_thyro.engine.cache import Cache
+from gpu_thyro.engine.local.standby import Standby, standing_by
+from gpu_thyro.engine.placement import Flags
 from gpu_thyro.engine.provenance import software_key
 from gpu_thyro.engine.runner import Runner
-from gpu_thyro.files import digest_of, write_bytes
+from gpu_thyro.files import PRIVATE_FOLDER, digest_of, write_bytes
 from gpu_thyro.modality.panels import Chart, Picture
 from gpu_thyro.modality.passes import Progress
 
@@ -26,14 +30,24 @@ Place = tuple[str, str]
 class Drawings(Mapping[Place, Picture]):
     """The page's pictures. Drawing begins at once, and the first look at a picture waits for it."""
 
-    def __init__(self, runner: Runner, folder: Path, charts: Sequence[tuple[str, Chart]]) -> None:
-        """`charts` are each beside their section's name, and `folder` is their cache."""
-        self._cache, software = Cache(folder), software_key()
+    def __init__(
+        self,
+        runner: Runner,
+        charts: Sequence[tuple[str, Chart]],
+        out: Path,
+        trained_in: Path | None,
+    ) -> None:
+        """`charts` are each beside their section's name.
+
+        `trained_in` is the output folder of the model's own run, which drew the model's charts.
+        """
+        self._cache, software = _cache_in(out), software_key()
         self._charts = {(section, chart.name): chart for section, chart in charts}
         self._keys = {place: _key(chart, software) for place, chart in self._charts.items()}
-        self._known = {key: self._cache.load(key) for key in self._keys.values()}
+        caches = [self._cache, _cache_in(trained_in)] if trained_in else [self._cache]
+        self._known = {key: _files_in(caches, key) for key in self._keys.values()}
         by_key = {key: self._charts[place] for place, key in self._keys.items()}
-        self._missing = [key for key, known in self._known.items() if known is None]
+        self._missing = [key for key, known in self._known.items() if not known]
         jobs = [partial(_render, by_key[key]) for key in self._missing]
         self._wait = runner.begin("Drawing figures", jobs)
 
@@ -60,14 +74,25 @@ class Drawings(Mapping[Place, Picture]):
         for key, files in drawn.items():
             self._cache.save(key, {kind: np.frombuffer(files[kind], np.uint8) for kind in files})
         self._cache.keep_only(self._known)
-        return drawn | {
-            key: {kind: known[kind].tobytes() for kind in known}
-            for key, known in self._known.items()
-            if known is not None
-        }
+        return self._known | drawn
 
 
-def get_ready_to_draw() -> None:
+def _cache_in(out: Path) -> Cache:
+    return Cache(out / PRIVATE_FOLDER / "figures")
+
+
+def _files_in(caches: Sequence[Cache], key: str) -> dict[str, bytes]:
+    """A chart's files by their format, or none if no cache has them."""
+    found = next(filter(None, (cache.load(key) for cache in caches)), None)
+    return {kind: content.tobytes() for kind, content in found.items()} if found else {}
+
+
+def ready_to_draw(flags: Flags) -> AbstractContextManager[Standby | None]:
+    """A process that loads Matplotlib. Start it first, while the other cores have nothing to do."""
+    return standing_by(min(flags.workers or usable_cores(), usable_cores()), _warm_up)
+
+
+def _warm_up() -> None:
     from gpu_thyro.report.printing import warm_up
 
     warm_up()
