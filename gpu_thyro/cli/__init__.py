@@ -10,12 +10,12 @@ from gpu_thyro.engine.local.one_thread import ONE_THREAD
 
 _LAST_CHANCE_SECONDS = 0.3
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_MODULES_OF_A_LIBRARY = 30
 
 
 def main() -> None:
-    # Importing the scientific libraries makes very many objects, and hardly any garbage.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # The libraries would otherwise each start a thread for every core, and never be let use them.
+    _spare_imports_from_collection()
+    # BLAS and OpenMP would otherwise start a thread for every core, which they may never use.
     os.environ.update(ONE_THREAD)
     try:
         app(prog_name="gpu-thyro")
@@ -24,8 +24,23 @@ def main() -> None:
             _exit_soon(ending.code)
         raise
     finally:
-        # Python would otherwise look through them all once more as it exits.
+        # Python would otherwise look through every object once more as it exits.
         gc.freeze()
+
+
+def _spare_imports_from_collection() -> None:
+    """Importing the scientific libraries makes very many objects, and hardly any garbage."""
+    modules_seen = len(sys.modules)
+
+    def before_collecting(phase: str, details: object) -> None:
+        nonlocal modules_seen
+        if phase == "start":
+            if len(sys.modules) >= modules_seen + _MODULES_OF_A_LIBRARY:
+                gc.freeze()
+            modules_seen = len(sys.modules)
+
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.callbacks.append(before_collecting)
 
 
 def _exit_soon(status: int) -> None:

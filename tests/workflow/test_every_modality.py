@@ -242,7 +242,7 @@ def test_a_fold_is_fitted_on_exactly_the_other_patients(out, study, tmp_path):
     )
     # With two patients left in a class there is no outer validation, but a model can be fitted.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gpu_thyro.workflow.stages.plan.MIN_PATIENTS_PER_CLASS", 2)
+        patch.setattr("gpu_thyro.workflow.stages.plan.values.MIN_PATIENTS_PER_CLASS", 2)
         other = gpu_thyro.run(study, tmp_path / "other", **HERE).out
     for name in (*EVERY, "fusion"):
         assert risks(other, name)[held].equals(risks(out, name)[held])

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from gpu_thyro.engine.runner import Runner
 from gpu_thyro.files import PRIVATE_FOLDER, digest_of, write_bytes
 from gpu_thyro.modality.panels import Chart, Picture
 from gpu_thyro.modality.passes import Progress
+from gpu_thyro.study.settings import Settings
 
 Place = tuple[str, str]
 """The name of a chart's section, which is empty for the whole study's, and its own name."""
@@ -104,9 +106,15 @@ def _render(chart: Chart, progress: Progress) -> dict[str, bytes]:
     return render(chart)
 
 
+class _KeyPickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Settings also hold a set, whose order differs from one process to the next."""
+        return (type(value), (dict(value),)) if isinstance(value, Settings) else NotImplemented
+
+
 def _key(chart: Chart, software: str) -> str:
     """A pickle holds the drawing function's name and all of its data. It is never loaded."""
-    pickler = pickle.Pickler(content := io.BytesIO())
+    pickler = _KeyPickler(content := io.BytesIO())
     # Otherwise the bytes would also depend on which equal values happen to be the same object.
     pickler.fast = True
     pickler.dump(chart.draw)
