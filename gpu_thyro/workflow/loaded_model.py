@@ -113,8 +113,8 @@ class Model:
         names = [name for name in self.tests if name != FUSION and test in (None, FUSION, name)]
         samples, risks, thresholds = list[Any](), list[Risk](), list[float]()
         if len(frame):
-            plan = make_plan(self._named(frame), "predict", self._locked, self._models)
-            plan.parts = [part for part in plan.parts if part.modality.name in names]
+            models = {name: self._models[name] for name in names}
+            plan = make_plan(self._named(frame), "predict", self._locked, models)
             samples, by_test = list(plan.cohort.samples), self._risks_by_test(plan, flags)
             for warning in plan.warnings:
                 warnings.warn(warning, stacklevel=2)

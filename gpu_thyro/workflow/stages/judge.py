@@ -154,6 +154,8 @@ class Judge:
 
     def _by_site(self, scores: pd.DataFrame, labelled: pd.DataFrame) -> dict[str, Any]:
         """Each site's result from models that never saw it: the locked one, where none trained."""
+        if not labelled["site"].astype(bool).any():
+            return {}
         samples = self.folds.samples
         trained = samples.loc[samples["set"] == "cv", "site"]
         left_out = labelled[
@@ -172,6 +174,9 @@ class Judge:
         return metrics
 
     def _stability(self, scores: pd.DataFrame) -> pd.DataFrame:
+        if not self.folds.count:
+            # One model scored each sample, so there are no refits to compare.
+            return pd.DataFrame()
         refits = [with_samples(scores, self.folds, role) for role in (HELD_OUT, REFIT)]
         return stability_by_sample(pd.concat(refits, ignore_index=True))
 
@@ -193,5 +198,6 @@ def _confounding(rows: pd.DataFrame, confounding: Confounding) -> dict[str, Any]
 
 
 def _summary(stability: pd.DataFrame) -> dict[str, float] | None:
-    means = stability[["mean_difference", "calls_differ"]].mean()
-    return {"n": len(stability), **means.to_dict()} if len(stability) else None
+    if stability.empty:
+        return None
+    return {"n": len(stability), **stability[["mean_difference", "calls_differ"]].mean().to_dict()}

@@ -176,8 +176,7 @@ def _inputs(result: Validated) -> list[_Input]:
             _Input(source.sample, {"file": extract.notes["fingerprint"]})
             for source, extract in extracted.files.items()
         ]
-    features = extracted.part.modality.features(result.fits[LOCKED].model, extracted.data)
-    return list(map(_Input, extracted.data.names, features))
+    return list(map(_Input, extracted.data.names, result.features))
 
 
 def _fingerprints(plan: Plan, result: Validated, inputs: Sequence[_Input]) -> list[str]:
