@@ -11,6 +11,7 @@ from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.maldi.auto import fitting
 from gpu_thyro.maldi.auto.cells import CellFinder, Content, MaskFilter
 from gpu_thyro.maldi.auto.materials import Material
+from gpu_thyro.maldi.auto.quantiles import quantile_of_columns, quantile_of_sorted_rows
 from gpu_thyro.maldi.modality import Maldi
 from gpu_thyro.maldi.simulate import Proteome, SmearSimulator, write_smear
 from gpu_thyro.maldi.simulated_ions import BLOOD
@@ -101,6 +102,15 @@ def test_cells_are_found_among_centroids_that_lack_most_of_their_peaks():
     is_cell = Material.learn(strengths, np.arange(48), is_centroid=True).level(strengths) > 1
     assert is_cell[kinds == 0].mean() > 0.8
     assert is_cell[kinds != 0].mean() < 0.002
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 101, 1000])
+def test_the_quick_quantiles_are_numpys(rows):
+    values = np.random.default_rng(rows).gamma(1, 1, (rows, 7)).round(1)
+    for share in (0.25, 0.5, 0.99, 1.0):
+        expected = np.quantile(values, share, axis=0)
+        np.testing.assert_allclose(quantile_of_columns(values, share), expected)
+        np.testing.assert_allclose(quantile_of_sorted_rows(np.sort(values.T), share), expected)
 
 
 def test_a_sample_is_scored_from_those_of_its_cubes_that_have_cells(cohort, model):

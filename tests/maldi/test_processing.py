@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import ndimage
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.maldi import reference
 from gpu_thyro.maldi.processing.cpu import Centroids, CpuProfiles, profile_peaks
 from gpu_thyro.maldi.processing.median import median
 from gpu_thyro.maldi.processing.resampling import read_features
+from gpu_thyro.maldi.processing.top_hat import top_hat, top_hat_scratch
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.spectra import Features, Spectra
 
@@ -66,6 +68,16 @@ def test_processing_matches_scipy(recipe, seed, points):
 def test_peaks_match_scipy_among_ties(recipe, values):
     found = profile_peaks(one(values), recipe).mz
     np.testing.assert_array_equal(found, reference.peak_points(values, recipe))
+
+
+@given(st.integers(1, 700), st.integers(1, 300), st.integers(0, 2**31))
+def test_tophat_is_exactly_scipys_at_any_length_and_window(points, half, seed):
+    values = np.random.default_rng(seed).normal(size=points).cumsum().astype(np.float32)
+    found, scratch = np.empty_like(values), top_hat_scratch(points, half)
+    scratch[:] = np.nan
+    top_hat(values, found, half, scratch)
+    opened = ndimage.grey_opening(values, 2 * half + 1, mode="nearest")
+    np.testing.assert_array_equal(found, values - opened)
 
 
 def test_ends_can_be_peaks_and_the_leftmost_of_equals_wins():

@@ -87,7 +87,7 @@ def test_every_cube_has_its_pictures_at_full_size(run, cohort):
     for folder in ("cells", "ions", "maps", "tic"):
         files = sorted((run[0] / "maldi" / folder).glob("*.png"))
         assert [file.stem for file in files] == list(cohort[1])
-    colours = np.asarray(Image.open(run[0] / f"maldi/cells/{CANCER}.png"))
+    colours = np.asarray(Image.open(run[0] / f"maldi/cells/{CANCER}.png").convert("RGB"))
     is_green = (colours == ImageColor.getrgb(CONTENT_KEY["Cells"])).all(axis=-1)
     # A pixel of the cube is 43 wide in the picture, and the key's patch 17.
     cells = table(run[0] / "maldi/qc.csv").at[CANCER, "cell_pixels"]

@@ -163,10 +163,13 @@ def _attempt(
 
     candidates = _pooled_candidates(x, counts, rounds, folds, outcomes, weights)
     of_pixels = candidates[_choice(candidates, outcomes, weights)]
-    rows = as_shares(np.array([sample.summed[composition.columns] for sample in samples]))
-    with suppress(CannotFitError):
-        svm = tuned_classifier(settings, inner, trainer).fit(rows, outcomes, patients)
-        candidates.append(_Candidate(of_pixels.round, svm.model_, svm.sample_risks_, _SVM_HANDICAP))
+    # No loss is below zero, so the SVM cannot win against a loss that is within its handicap.
+    if _loss(of_pixels.risks, outcomes, weights) > _SVM_HANDICAP:
+        rows = as_shares(np.array([sample.summed[composition.columns] for sample in samples]))
+        with suppress(CannotFitError):
+            svm = tuned_classifier(settings, inner, trainer).fit(rows, outcomes, patients)
+            risks = svm.sample_risks_
+            candidates.append(_Candidate(of_pixels.round, svm.model_, risks, _SVM_HANDICAP))
     chosen = candidates[_choice(candidates, outcomes, weights)]
 
     for_map = candidates[chosen.round * len(POOLINGS) + POOLINGS.index(TOP_QUARTER)].verdict

@@ -5,14 +5,26 @@ instructions. Loops here index slices from zero: any other index makes Numba tes
 one, and LLVM then will not vectorise.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
+from gpu_thyro.maldi.processing.lanes import (
+    LANES,
+    greater,
+    lanes_above,
+    load,
+    lowest_bit,
+    repeated,
+    store,
+)
 from gpu_thyro.maldi.processing.median import INFINITY_BITS, median
+from gpu_thyro.maldi.processing.top_hat import top_hat, top_hat_scratch
 from gpu_thyro.maldi.spectra import MAD_TO_SIGMA
 
-_SMOOTHING_TILE = 2048
+_EVERY_LANE = (1 << LANES) - 1
 _ZERO = np.float32(0)
 _ALL_BUT_THE_SIGN = 0x7FFFFFFF
 
@@ -24,17 +36,8 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @compiled
-def _add_five_pairs(
-    tile: np.ndarray, left: np.ndarray, right: np.ndarray, weights: np.ndarray
-) -> None:
-    """Add five steps of the filter in one pass. `left` begins at the outermost of them."""
-    first, second, third, fourth, fifth = weights[:5]
-    for i in range(len(tile)):
-        total = tile[i] + first * (left[i + 4] + right[i])
-        total += second * (left[i + 3] + right[i + 1])
-        total += third * (left[i + 2] + right[i + 2])
-        total += fourth * (left[i + 1] + right[i + 3])
-        tile[i] = total + fifth * (left[i] + right[i + 4])
+def _add_pair(total: Any, weight: Any, raw: np.ndarray, at: int, step: int) -> Any:
+    return total + weight * (load(raw, at - step) + load(raw, at + step))
 
 
 @compiled
@@ -45,20 +48,28 @@ def _smooth(raw: np.ndarray, out: np.ndarray, weights: np.ndarray) -> None:
         for i in range(points):
             out[i] = raw[i] if raw[i] > 0 else _ZERO
         return
-    by_step = weights[half, half:].astype(np.float32)
-    for start in range(half, points - half, _SMOOTHING_TILE):
-        tile = out[start : min(start + _SMOOTHING_TILE, points - half)]
-        centre, weight = raw[start:], by_step[0]
-        for i in range(len(tile)):
-            tile[i] = weight * centre[i]
-        for step in range(1, half - 3, 5):
-            _add_five_pairs(tile, raw[start - step - 4 :], raw[start + step :], by_step[step:])
-        for step in range(half - half % 5 + 1, half + 1):
-            left, right, weight = raw[start - step :], raw[start + step :], by_step[step]
-            for i in range(len(tile)):
-                tile[i] += weight * (left[i] + right[i])
-        for i in range(len(tile)):
-            tile[i] = tile[i] if tile[i] > 0 else _ZERO
+    by_step, zero = weights[half, half:].astype(np.float32), repeated(_ZERO)
+    # Four vectors at a time keep the adders busy, since each sum waits for its last term.
+    end = points - half - (points - 2 * half) % (4 * LANES)
+    for at in range(half, end, 4 * LANES):
+        weight = repeated(by_step[0])
+        first, second = weight * load(raw, at), weight * load(raw, at + LANES)
+        third, fourth = weight * load(raw, at + 2 * LANES), weight * load(raw, at + 3 * LANES)
+        for step in range(1, half + 1):
+            weight = repeated(by_step[step])
+            first = _add_pair(first, weight, raw, at, step)
+            second = _add_pair(second, weight, raw, at + LANES, step)
+            third = _add_pair(third, weight, raw, at + 2 * LANES, step)
+            fourth = _add_pair(fourth, weight, raw, at + 3 * LANES, step)
+        store(out, at, greater(first, zero))
+        store(out, at + LANES, greater(second, zero))
+        store(out, at + 2 * LANES, greater(third, zero))
+        store(out, at + 3 * LANES, greater(fourth, zero))
+    for at in range(end, points - half):
+        total = by_step[0] * raw[at]
+        for step in range(1, half + 1):
+            total += by_step[step] * (raw[at - step] + raw[at + step])
+        out[at] = total if total > 0 else _ZERO
     for place in range(window):
         if place != half:
             first = 0 if place < half else points - window
@@ -66,48 +77,6 @@ def _smooth(raw: np.ndarray, out: np.ndarray, weights: np.ndarray) -> None:
             for i in range(window):
                 fitted += weights[place, i] * raw[first + i]
             out[first + place] = fitted if fitted > 0 else 0.0
-
-
-@compiled
-def _widen(values: np.ndarray, out: np.ndarray, covered: int, reach: int, is_max: bool) -> None:
-    """From the extremes of windows of `covered` points, make those of `reach` more points."""
-    second, third = values[min(covered, reach) :], values[min(2 * covered, reach) :]
-    fourth = values[reach:]
-    if is_max:
-        for i in range(len(out)):
-            out[i] = max(max(values[i], second[i]), max(third[i], fourth[i]))
-    else:
-        for i in range(len(out)):
-            out[i] = min(min(values[i], second[i]), min(third[i], fourth[i]))
-
-
-@compiled
-def _running_extreme(scratch: np.ndarray, row: int, points: int, half: int, is_max: bool) -> int:
-    """Take the maximum or minimum around each of the points that begin at `scratch[row, half]`.
-
-    Each pass makes the window four times as wide. The result begins at the same column, in the row
-    that is returned.
-    """
-    window, length, covered = 2 * half + 1, points + 2 * half, 1
-    scratch[row, :half] = scratch[row, half + points : length] = -np.inf if is_max else np.inf
-    while covered < window:
-        reach = min(3 * covered, window - covered)
-        length -= reach
-        first = half if covered + reach == window else 0
-        _widen(scratch[row], scratch[1 - row, first : first + length], covered, reach, is_max)
-        row, covered = 1 - row, covered + reach
-    return row
-
-
-@compiled
-def _top_hat(raw: np.ndarray, out: np.ndarray, half: int, scratch: np.ndarray) -> None:
-    points = len(raw)
-    _copy(raw, scratch[0, half:])
-    eroded = _running_extreme(scratch, 0, points, half, False)
-    baseline = scratch[_running_extreme(scratch, eroded, points, half, True), half:]
-    for i in range(points):
-        above = raw[i] - baseline[i]
-        out[i] = above if above > 0 else _ZERO
 
 
 @compiled
@@ -149,7 +118,7 @@ def correct_and_normalise(
     """Process `values` in place, and return each row's area. Unusable rows become zeros."""
     areas = np.zeros(len(mz_starts))
     between = np.empty(longest, np.float32)
-    scratch = np.empty((2, longest + 2 * baseline_half), np.float32)
+    scratch = top_hat_scratch(longest, baseline_half)
     for row in range(len(areas)):
         spectrum = values[starts[row] : starts[row + 1]]
         half_done = between[: len(spectrum)]
@@ -161,11 +130,11 @@ def correct_and_normalise(
                 _copy(spectrum, half_done)
                 _smooth(half_done, spectrum, weights)
             elif baseline_first:
-                _top_hat(spectrum, half_done, baseline_half, scratch)
+                top_hat(spectrum, half_done, baseline_half, scratch)
                 _smooth(half_done, spectrum, weights)
             else:
                 _smooth(spectrum, half_done, weights)
-                _top_hat(half_done, spectrum, baseline_half, scratch)
+                top_hat(half_done, spectrum, baseline_half, scratch)
             area = _trapezoid_area(spectrum, mz[mz_starts[row] :])
         scale = np.float32(1 / area)
         if 0 < scale < np.inf:
@@ -209,22 +178,40 @@ def mad_noise(spectrum: np.ndarray, scratch: np.ndarray) -> float:
 def _tops_its_window(spectrum: np.ndarray, point: int, half: int) -> bool:
     """Whether a point is above all within `half` to its left, and below none to its right."""
     height = spectrum[point]
+    if half >= LANES and half <= point < len(spectrum) - half:
+        heights = repeated(height)
+        for covered in range(LANES, half + LANES, LANES):
+            reach = min(covered, half)
+            left, right = load(spectrum, point - reach), load(spectrum, point + reach + 1 - LANES)
+            if lanes_above(heights, left) != _EVERY_LANE or lanes_above(right, heights):
+                return False
+        return True
     for step in range(1, half + 1):
-        left = spectrum[point - step] if step <= point else _ZERO
-        right = spectrum[point + step] if point + step < len(spectrum) else _ZERO
-        if left >= height or right > height:
+        before = spectrum[point - step] if step <= point else _ZERO
+        after = spectrum[point + step] if point + step < len(spectrum) else _ZERO
+        if before >= height or after > height:
             return False
     return True
 
 
 @compiled
-def _flag_summits(spectrum: np.ndarray, least: np.float32, flags: np.ndarray) -> None:
-    """Flag the few points that could be peaks: both ends, and the tall ones among neighbours."""
-    middle, right, inner = spectrum[1:], spectrum[2:], flags[1:]
-    for i in range(len(right)):
-        inner[i] = (middle[i] > spectrum[i]) & (middle[i] >= max(right[i], least))
-    flags[0] = flags[len(spectrum) - 1] = True
-    flags[len(spectrum) : len(spectrum) // 8 * 8 + 8] = False
+def _find_summits(spectrum: np.ndarray, least: np.float32, summits: np.ndarray) -> int:
+    """List the few points that could be peaks, and return their number.
+
+    They are those of at least this height that top both neighbours, and those at the two ends.
+    """
+    summits[0], count, floor = 0, 1, repeated(least)
+    end = 1 + max(len(spectrum) - 2, 0) // LANES * LANES
+    for at in range(1, end, LANES):
+        heights, needed = load(spectrum, at), greater(load(spectrum, at + 1), floor)
+        bits = lanes_above(heights, load(spectrum, at - 1)) & ~lanes_above(needed, heights)
+        while bits:
+            summits[count] = at + lowest_bit(bits)
+            count, bits = count + 1, bits & (bits - 1)
+    for at in range(end, len(spectrum)):
+        summits[count] = at
+        count += 1
+    return count
 
 
 @compiled
@@ -243,23 +230,15 @@ def pick_peaks(
     capacity = len(values) // (half + 1) + rows
     peak_mz, heights = np.empty(capacity), np.empty(capacity, np.float32)
     peak_starts = np.zeros(rows + 1, np.int64)
-    scratch = np.empty(longest, np.float32)
-    flags = np.empty(longest // 8 * 8 + 8, np.uint8)
-    flag_words = flags.view(np.uint64)
+    scratch, summits = np.empty(longest, np.float32), np.empty(longest, np.int64)
     found = 0
     for row in range(rows):
         spectrum = values[starts[row] : starts[row + 1]]
         if len(spectrum):
             threshold = signal_to_noise * mad_noise(spectrum, scratch)
-            _flag_summits(spectrum, np.float32(threshold), flags)
-            for word in range(len(spectrum) // 8 + 1):
-                if not flag_words[word]:
-                    continue
-                for point in range(8 * word, 8 * word + 8):
-                    is_tall = flags[point] and spectrum[point] > threshold
-                    if is_tall and _tops_its_window(spectrum, point, half):
-                        peak_mz[found] = mz[mz_starts[row] + point]
-                        heights[found] = spectrum[point]
-                        found += 1
+            for point in summits[: _find_summits(spectrum, np.float32(threshold), summits)]:
+                if spectrum[point] > threshold and _tops_its_window(spectrum, point, half):
+                    peak_mz[found], heights[found] = mz[mz_starts[row] + point], spectrum[point]
+                    found += 1
         peak_starts[row + 1] = found
     return peak_mz[:found].copy(), heights[:found].copy(), peak_starts

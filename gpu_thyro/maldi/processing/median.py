@@ -4,15 +4,18 @@ Partitioning branches on every value. Counting does not, and a handful of counts
 Non-negative floats sort as their bits do, so the search is over integers and must end.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
+from gpu_thyro.maldi.processing.lanes import LANES, lanes_above, load, lowest_bit, repeated
 
 INFINITY_BITS = 0x7F800000
 _SAMPLE_SIZE = 32
 # The gap between two pivots says little of the values' density unless this many lie in it.
 _LEAST_COUNT_FOR_SLOPE = 30
-_MOST_STALLS = 4
+_MOST_STALLS, _FEW_KEYS = 4, 400
 
 
 @compiled
@@ -24,7 +27,7 @@ def _count_at_most(keys: np.ndarray, pivot: int) -> int:
 
 
 @compiled
-def _neighbours(keys: np.ndarray, pivot: int) -> tuple[np.int32, np.int32]:
+def _neighbours(keys: np.ndarray, pivot: int) -> tuple[Any, Any]:
     """Return the largest key at or below the pivot, and the smallest above it.
 
     Counted upward from just above the pivot, the keys below it wrap around and come last.
@@ -33,33 +36,68 @@ def _neighbours(keys: np.ndarray, pivot: int) -> tuple[np.int32, np.int32]:
     for i in range(len(keys)):
         distance = np.uint32(np.uint32(keys[i]) - origin)
         nearest, farthest = min(nearest, distance), max(farthest, distance)
-    return np.int32(origin + farthest), np.int32(origin + nearest)
+    return np.int64(np.uint32(origin + farthest)), np.int64(np.uint32(origin + nearest))
 
 
 @compiled
-def _find_pivot(keys: np.ndarray, wanted: int) -> tuple[int, bool]:
-    """Return a pivot with exactly `wanted` keys at or below it, and True.
+def _keys_between(keys: np.ndarray, low: int, high: int, count: int) -> np.ndarray:
+    """Return the `count` keys that are above `low` and at most `high`."""
+    found, values, end = (
+        np.empty(count, np.int32),
+        keys.view(np.float32),
+        len(keys) // LANES * LANES,
+    )
+    least, most = (
+        repeated(np.int32(low + 1).view(np.float32)),
+        repeated(np.int32(high).view(np.float32)),
+    )
+    taken = 0
+    for at in range(0, end, LANES):
+        vector = load(values, at)
+        bits = (lanes_above(least, vector) | lanes_above(vector, most)) ^ ((1 << LANES) - 1)
+        while bits and taken < count:
+            found[taken] = keys[at + lowest_bit(bits)]
+            taken, bits = taken + 1, bits & (bits - 1)
+    for at in range(end, len(keys)):
+        if low < keys[at] <= high and taken < count:
+            found[taken] = keys[at]
+            taken += 1
+    return found
 
-    If ties make that impossible, return the tied key and False. The search is by secants, and it
-    halves the range whenever those stop gaining.
+
+@compiled
+def _middle_keys(keys: np.ndarray) -> tuple[int, int]:
+    """Return the keys on either side of the middle, or the middle one second.
+
+    The search is by secants, and halves the range whenever those stop gaining. Once few keys are
+    left in the range, it goes on among those alone.
     """
-    pivot, gap_per_key = _guess_from_sample(keys)
-    low, high, last_pivot, last_count, least_miss, stalls = -1, INFINITY_BITS, -1, 0, len(keys), 0
+    wanted, (pivot, gap_per_key) = len(keys) // 2, _guess_from_sample(keys)
+    low, low_count, high, high_count = -1, 0, INFINITY_BITS, len(keys)
+    last_pivot, last_miss, least_miss, stalls = -1, 0, len(keys), 0
     while high - low > 1:
+        if high_count - low_count <= _FEW_KEYS < len(keys):
+            keys = _keys_between(keys, low, high, high_count - low_count)
+            wanted, low_count, high_count = wanted - low_count, 0, len(keys)
         pivot = min(max(pivot, low + 1), high - 1)
         count = _count_at_most(keys, pivot)
         miss = wanted - count
         if not miss:
-            return pivot, True
-        low, high = (pivot, high) if miss > 0 else (low, pivot)
-        if last_pivot >= 0 and abs(count - last_count) >= _LEAST_COUNT_FOR_SLOPE:
-            gap_per_key = (pivot - last_pivot) / (count - last_count)
+            return _neighbours(keys, pivot)
+        if miss > 0:
+            low, low_count = pivot, count
+        else:
+            high, high_count = pivot, count
+        if last_pivot >= 0 and abs(last_miss - miss) >= _LEAST_COUNT_FOR_SLOPE:
+            gap_per_key = (pivot - last_pivot) / (last_miss - miss)
         stalls += 2 * abs(miss) > least_miss
-        last_pivot, last_count, least_miss = pivot, count, min(least_miss, abs(miss))
-        pivot += int(miss * gap_per_key)
+        last_pivot, last_miss, least_miss = pivot, miss, min(least_miss, abs(miss))
+        # Aiming a little too far closes the range from its other side.
+        beyond = np.sign(miss) * _FEW_KEYS // 8 if len(keys) > _FEW_KEYS else 0
+        pivot += int((miss + beyond) * gap_per_key)
         if stalls > _MOST_STALLS or not low <= pivot <= high:
             pivot = (low + high) // 2
-    return high, False
+    return high, high
 
 
 @compiled
@@ -80,10 +118,5 @@ def _guess_from_sample(keys: np.ndarray) -> tuple[int, float]:
 def median(values: np.ndarray) -> np.float32:
     if len(values) == 1:
         return values[0]
-    keys = values.view(np.int32)
-    pivot, is_exact = _find_pivot(keys, len(keys) // 2)
-    middle = np.full(2, pivot, np.int32)
-    if is_exact:
-        middle[0], middle[1] = _neighbours(keys, pivot)
-    lower, upper = middle.view(np.float32)
-    return upper if len(keys) % 2 else (lower + upper) * np.float32(0.5)
+    lower, upper = np.array(_middle_keys(values.view(np.int32)), np.int32).view(np.float32)
+    return upper if len(values) % 2 else (lower + upper) * np.float32(0.5)
