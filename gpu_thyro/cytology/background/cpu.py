@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.cytology.background.ball import Ball, enlargement
-from gpu_thyro.cytology.background.hsb import ROW_LENGTH, fading_table
+from gpu_thyro.cytology.background.hsb import FADING_ROW_LENGTH, fading_table, saturation_table
 
 _f32 = np.float32
 _THIRD = _f32(0.33333333)
@@ -28,7 +28,7 @@ def corrected_green(rgb: np.ndarray, ball: Ball, by_brightness: bool, smooth: bo
     x_first, x_weight = enlargement(width, ball.shrink)
     weights = x_first.astype(np.uint32), x_weight, *enlargement(height, ball.shrink)
     green = np.empty((height, width), np.uint8)
-    _subtract(rows, background, *weights, by_brightness, fading_table(), green)
+    _subtract(rows, background, *weights, by_brightness, saturation_table(), fading_table(), green)
     return green
 
 
@@ -138,14 +138,14 @@ def _subtract(
     y_first: np.ndarray,
     y_weight: np.ndarray,
     by_brightness: bool,
-    fading_of_place: np.ndarray,
+    saturations: np.ndarray,
+    fadings: np.ndarray,
     green: np.ndarray,
 ) -> None:
     width = len(x_first)
     widened, widened_up_to = np.empty((2, width), np.float32), -1
-    enlarged, fading = np.empty(width, np.float32), np.empty(width, np.float32)
-    most, spread = np.empty(width, np.uint8), np.empty(width, np.uint8)
-    places = np.empty(width, np.uint32)
+    enlarged, shares = np.empty(width, np.float32), np.empty(width, np.float32)
+    extremes, differences = np.empty(width, np.uint16), np.empty(width, np.uint32)
     for y in range(len(rows)):
         while widened_up_to <= y_first[y]:
             widened_up_to += 1
@@ -155,10 +155,12 @@ def _subtract(
             enlarged[x] = above[x] * weight + below[x] * (_f32(1) - weight)
         row, out = rows[y], green[y]
         if by_brightness:
-            _describe_colours(row, most, spread, places)
+            _find_places(row, extremes, differences)
             for x in range(width):
-                fading[x] = fading_of_place[places[x]]
-            _green_at_corrected_brightness(most, spread, fading, enlarged, out)
+                shares[x] = saturations[extremes[x]] * fadings[differences[x]]
+            for x in range(width):
+                brightness = _corrected(_f32(np.uint8(extremes[x] >> 8)), enlarged[x]) / _f32(255)
+                out[x] = np.int32(brightness * (_f32(1) - shares[x]) * _f32(255) + _f32(0.5))
         else:
             for x in range(width):
                 out[x] = np.int32(_corrected(_f32(row[3 * x + 1]), enlarged[x]))
@@ -178,29 +180,9 @@ def _corrected(level: np.float32, background: np.float32) -> np.float32:
 
 
 @compiled
-def _describe_colours(
-    row: np.ndarray, most: np.ndarray, spread: np.ndarray, places: np.ndarray
-) -> None:
-    """Write each pixel's brightest channel, its lead over the dimmest, and its place by hue."""
-    for x in range(len(most)):
+def _find_places(row: np.ndarray, extremes: np.ndarray, differences: np.ndarray) -> None:
+    """Write each pixel's places in the table of saturations and in that of fadings."""
+    for x in range(len(extremes)):
         red, green, blue = row[3 * x], row[3 * x + 1], row[3 * x + 2]
-        brightest = max(red, green, blue)
-        most[x], spread[x] = brightest, brightest - min(red, green, blue)
-        places[x] = (red + 255 - green) * ROW_LENGTH + (blue + 255 - green)
-
-
-@compiled
-def _green_at_corrected_brightness(
-    most: np.ndarray,
-    spread: np.ndarray,
-    fading: np.ndarray,
-    background: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    one, full = _f32(1), _f32(255)
-    for x in range(len(out)):
-        level = _f32(most[x])
-        # ImageJ keeps the saturation in a byte between the two conversions.
-        saturation = np.floor(_f32(spread[x]) / (level if level > one else one) * full) / full
-        brightness = _corrected(level, background[x]) / full
-        out[x] = np.int32(brightness * (one - saturation * fading[x]) * full + _f32(0.5))
+        extremes[x] = 256 * max(red, green, blue) + min(red, green, blue)
+        differences[x] = FADING_ROW_LENGTH * (red + 255 - green) + (blue + 255 - green)

@@ -1,21 +1,31 @@
 """What ImageJ's round trip from RGB to hue, saturation and brightness does to a pixel's green.
 
-The green that comes back is `brightness * (1 - saturation * fading)`. The fading depends only on
-the hue, and the hue only on the differences between the channels, so a table holds every case.
+The green that comes back is `brightness * (1 - saturation * fading)`. The saturation depends only
+on the brightest and the dimmest channel. The fading depends only on the hue, and the hue only on
+the differences between the channels. So two small tables hold every case. Their float32 operations
+are those of Java's `Color` class, in its order.
 """
 
 from functools import cache
 
 import numpy as np
 
-ROW_LENGTH = 512
-"""A pixel's place in the table is `(red - green + 255) * ROW_LENGTH + (blue - green + 255)`."""
+FADING_ROW_LENGTH = 512
+
+
+@cache
+def saturation_table() -> np.ndarray:
+    """A pixel's place in this table is `256 * brightest + dimmest`."""
+    dimmest = np.arange(256, dtype=np.float32)
+    brightest = dimmest[:, None]
+    saturation = np.maximum(brightest - dimmest, 0) / np.maximum(brightest, 1)
+    return _through_a_byte(saturation).ravel()
 
 
 @cache
 def fading_table() -> np.ndarray:
-    """Return the flat table. Its float32 operations are those of Java's `Color`, in their order."""
-    differences = np.arange(ROW_LENGTH, dtype=np.float32) - 255
+    """A pixel's place here is `FADING_ROW_LENGTH * (red - green + 255) + (blue - green + 255)`."""
+    differences = np.arange(FADING_ROW_LENGTH, dtype=np.float32) - 255
     red, green, blue = np.broadcast_arrays(differences[:, None], np.float32(0), differences)
     most = np.maximum(np.maximum(red, green), blue)
     spread = np.maximum(most - np.minimum(np.minimum(red, green), blue), 1)
@@ -27,12 +37,12 @@ def fading_table() -> np.ndarray:
     )
     hue /= 6
     hue[hue < 0] += 1
-    # ImageJ keeps the hue in a byte between the two conversions.
-    return _fading_by_hue()[(hue.astype(np.float64) * 255).astype(np.uint8)].ravel()
-
-
-def _fading_by_hue() -> np.ndarray:
-    hue = np.arange(256, dtype=np.float32) / 255
-    sector = hue % 1 * 6
-    within = sector % 1
+    hue = _through_a_byte(hue).ravel()
+    sector = (hue - np.floor(hue)) * 6
+    within = sector - np.floor(sector)
     return np.select([sector < 1, sector < 3, sector < 4], [1 - within, 0, within], 1)
+
+
+def _through_a_byte(shares: np.ndarray) -> np.ndarray:
+    """ImageJ keeps the hue and the saturation in bytes between the two conversions."""
+    return np.floor(shares.astype(np.float64) * 255).astype(np.float32) / 255
