@@ -80,4 +80,5 @@ def _cross(hull: np.ndarray, origin: int, towards: int, x: int, y: int) -> int:
 
 @compiled
 def _squared_distance(hull: np.ndarray, first: int, second: int) -> int:
-    return (hull[first, 0] - hull[second, 0]) ** 2 + (hull[first, 1] - hull[second, 1]) ** 2
+    across, down = hull[first, 0] - hull[second, 0], hull[first, 1] - hull[second, 1]
+    return across * across + down * down

@@ -39,7 +39,7 @@ _ALL = slice(None)
 
 def segment_field(rgb: np.ndarray, scale: float, threads: int) -> np.ndarray:
     logits = logits_of(np.ascontiguousarray(rgb), scale, threads)
-    return labels_of(logits, rgb.shape[0], rgb.shape[1], scale)
+    return labels_of(logits, rgb.shape[0], rgb.shape[1], scale, threads)
 
 
 def logits_of(rgb: np.ndarray, scale: float, threads: int) -> np.ndarray:
@@ -77,19 +77,13 @@ def network_input(
     return _resample(rgb.reshape(height, 3 * width), first, after, *down, *across, INPUT_OF_LEVEL)
 
 
-def labels_of(maps: np.ndarray, height: int, width: int, scale: float) -> np.ndarray:
+def labels_of(
+    maps: np.ndarray, height: int, width: int, scale: float, threads: int = 1
+) -> np.ndarray:
     """The nuclei in the network's maps, as labels of the image's size."""
     nucleus, core = np.ascontiguousarray(maps[NUCLEUS]), np.ascontiguousarray(maps[CORE])
-    shown = np.s_[: shown_side(height, scale), : shown_side(width, scale)]
-    is_nucleus = nucleus[shown] > 0
-    core_runs = find_runs(is_nucleus & (core[shown] > 0))
-    cores, count = connect(core_runs, diagonals=False)
-    pieces, nearest = (np.zeros(is_nucleus.shape, np.int32) for _ in range(2))
-    paint(core_runs, cores + 1, pieces)
-    runs = find_runs(is_nucleus)
-    _find_nearest_cores(runs, pieces, STEPS, nearest)
-    tallies, waiting = empty_tallies(count), np.empty((np.count_nonzero(is_nucleus), 2), np.int64)
-    _grow(core_runs, pieces, nearest, core, SURE_LOGIT, waiting, tallies)
+    is_nucleus = nucleus[: shown_side(height, scale), : shown_side(width, scale)] > 0
+    pieces, numbers = _pieces(is_nucleus, core)
 
     # A square lies between four of the network's pixels, and is known by its top left one.
     is_touched = is_nucleus.copy()
@@ -97,8 +91,26 @@ def labels_of(maps: np.ndarray, height: int, width: int, scale: float) -> np.nda
     is_touched[:, :-1] |= is_touched[:, 1:].copy()
     down, across = (_taps_by_square(side, scale) for side in (height, width))
     labels = np.zeros((height, width), np.int32)
-    _draw(find_runs(is_touched), nucleus, pieces, numbers_of(tallies), *down, *across, labels)
+
+    def draw(squares: np.ndarray) -> None:
+        _draw(squares, nucleus, pieces, numbers, *down, *across, labels)
+
+    bands = np.array_split(find_runs(is_touched), threads)
+    list(map_ahead(draw, bands, threads=threads, ahead=threads))
     return labels
+
+
+def _pieces(is_nucleus: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Share the nuclei's pixels among the cores. Return that image, and each piece's label."""
+    height, width = is_nucleus.shape
+    core_runs = find_runs(is_nucleus & (core[:height, :width] > 0))
+    cores, count = connect(core_runs, diagonals=False)
+    pieces, nearest = (np.zeros((height, width), np.int32) for _ in range(2))
+    paint(core_runs, cores + 1, pieces)
+    _find_nearest_cores(find_runs(is_nucleus), pieces, STEPS, nearest)
+    tallies, waiting = empty_tallies(count), np.empty((np.count_nonzero(is_nucleus), 2), np.int64)
+    _grow(core_runs, pieces, nearest, core, SURE_LOGIT, waiting, tallies)
+    return pieces, numbers_of(tallies)
 
 
 def _taps_by_square(side: int, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
