@@ -8,10 +8,7 @@ import math
 import string
 from collections.abc import Sequence
 from functools import lru_cache
-from operator import attrgetter
 from typing import NamedTuple
-
-from markupsafe import Markup
 
 from gpu_thyro.modality.evidence import Exhibit
 
@@ -23,7 +20,6 @@ _MM_PER_POINT, _LINE_HEIGHT = 25.4 / 72, 1.3
 _LETTER_WIDTH = 0.56
 _CAPITALS = string.ascii_uppercase.encode()
 _GUTTER, _COMPARISON_WIDTH, _LEAST_WIDTH = 1.6, 15.5, 6
-_CLASSES, _STRIP = attrgetter("classes"), attrgetter("strip")
 
 
 class Line(NamedTuple):
@@ -48,25 +44,6 @@ class Block(NamedTuple):
     lines: Sequence[Line]
     findings: int
     """How many there are in all."""
-
-    @property
-    def is_compared(self) -> bool:
-        return any(map(_CLASSES, self.lines))
-
-    @property
-    def has_strips(self) -> bool:
-        return any(map(_STRIP, self.lines))
-
-    def rows(self, lines: Sequence[Line]) -> Markup:
-        """Return some of its lines as a table's rows. A template takes ten times as long."""
-        if self.has_strips:
-            rows = [
-                f"<tr><td>{text}</td><td>{strip}</td>{cells}</tr>"
-                for _, text, cells, strip in lines
-            ]
-        else:
-            rows = [f"<tr><td>{text}</td>{cells}</tr>" for _, text, cells, _ in lines]
-        return Markup("\n".join(rows))
 
 
 class Sheet(NamedTuple):

@@ -122,10 +122,11 @@ def _interval(interval: Interval | None, form: str) -> str:
     return "{:{f}} ({:{f}} to {:{f}})".format(*interval, f=form) if interval else "undefined"
 
 
-def validation(card: ModelCard | None) -> tuple[tuple[str, ...], ...]:
+@lru_cache
+def validation(test: LockedTest) -> tuple[tuple[str, ...], ...]:
     """Return the rows of the table of accuracy. Each ends with a remark, which may be empty."""
     rows = []
-    for name, accuracy in card.accuracy.items() if card else ():
+    for name, accuracy in test.card.accuracy.items() if test.card else ():
         rows.append(_accuracy_row(_SET_TITLES[name], accuracy))
         if accuracy.indeterminate:
             rows.append(_accuracy_row("Indeterminate cytology only", accuracy.indeterminate))

@@ -74,9 +74,10 @@ class Nodules:
                 for heading, values in self.particulars.items()
             ],
             "tests": [
-                {"title": title, **results.to_dict("list")} for title, results in self.tests.items()
+                {"title": title} | {key: column.tolist() for key, column in results.items()}
+                for title, results in self.tests.items()
             ],
-            "pages": [self.pages.get(name) for name in self.particulars.index],
+            "pages": list(map(self.pages.get, self.particulars.index.tolist())),
             "results": list(RESULTS.items()),
         }
 

@@ -79,7 +79,10 @@ class Learner:
             (__version__, modality.name, modality.version),
             self.settings.model_dump(mode="json", exclude=set(modality.location_keys)),
             (self.validation.inner_folds, self.validation.seed, self.backend.trainer),
-            {name: training.samples[name].tolist() for name in ("key", "outcome", "patient")},
+            # A sample's key holds no space, and one long text is quicker to encode than a list.
+            " ".join(training.samples["key"].tolist()),
+            training.outcomes.tolist(),
+            training.samples["patient"].tolist(),
         )
 
     def with_threshold(self, fit: Fit[Any], training: Dataset[Any]) -> Fitted:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from scipy.special import bdtrc
 
-from gpu_thyro.files import digest_of
 from gpu_thyro.learn.model_folder import TrainingSample
 from gpu_thyro.stats.drift import Features
 from gpu_thyro.stats.linkage import Record, agreement_rate, chance_of_agreement
@@ -31,7 +30,11 @@ _SAME_LEVEL, _SAME_LEVELS, _SAME_NUMBER = 0.5, 0.05, 0.02
 
 @lru_cache(maxsize=1 << 16)
 def id_hash(name: str) -> str:
-    return digest_of(id_key(name))
+    return _hash(id_key(name))
+
+
+def _hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def value_hashes(modality: str, features: Features) -> Iterator[str]:
@@ -42,9 +45,9 @@ def value_hashes(modality: str, features: Features) -> Iterator[str]:
 @lru_cache(maxsize=1 << 14)
 def _hashes_of(modality: str, name: str, value: float | str) -> tuple[str, ...]:
     if isinstance(value, str):
-        return (_short_hash(modality, name, value),)
+        return (_short_hash(f"{modality} {name}={value}"),)
     # Adding zero makes -0.0 into 0.0, which is the same value.
-    exact = _short_hash(modality, name, float(value) + 0.0)
+    exact = _short_hash(f"{modality} {name}={value + 0.0}")
     if not value or not math.isfinite(value):
         return (exact,)
     bands = [math.floor(math.log(abs(value), ratio)) for ratio in _BIN_RATIOS]
@@ -54,13 +57,13 @@ def _hashes_of(modality: str, name: str, value: float | str) -> tuple[str, ...]:
 @lru_cache(maxsize=1 << 14)
 def _hashes_of_bands(modality: str, name: str, is_positive: bool, *bands: int) -> list[str]:
     return [
-        _short_hash(modality, name, ratio, is_positive, band)
+        _short_hash(f"{modality} {name}~{ratio} {is_positive} {band}")
         for ratio, band in zip(_BIN_RATIOS, bands, strict=True)
     ]
 
 
-def _short_hash(*parts: str | float) -> str:
-    return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=5).hexdigest()
+def _short_hash(text: str) -> str:
+    return _hash(text)[:10]
 
 
 class TableRow(NamedTuple):
@@ -129,7 +132,7 @@ def by_ids(
 
     @cache
     def is_known(key: str) -> bool:
-        return digest_of(key) in place_of
+        return _hash(key) in place_of
 
     keys = set(map(id_key, new))
     if share_too_many(keys, is_known, _UNLIKELY) or are_returning(keys, is_known):

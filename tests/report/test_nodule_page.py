@@ -1,7 +1,9 @@
 """A nodule's own page, in a real browser."""
 
 import io
+import math
 import re
+from itertools import product
 
 import pytest
 from PIL import Image
@@ -9,7 +11,7 @@ from PIL import Image
 from gpu_thyro.learn.model_card import Accuracy, ModelCard
 from gpu_thyro.modality.evidence import Exhibit, Finding, NoduleEvidence
 from gpu_thyro.report import nodule_results as pages
-from gpu_thyro.report.nodule_page import NodulePages
+from gpu_thyro.report.nodule_page import nodule_page
 from gpu_thyro.stats.contrasts import Contrast
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.workflow.stages.pages import _without_folders
@@ -55,7 +57,7 @@ def nodule(tests, pictures, words, card=None):
 
 
 def html_of(nodule):
-    return NodulePages(CLASSES, "0").page(nodule)
+    return nodule_page(nodule, CLASSES, "0")
 
 
 def sheets(page, paper):
@@ -98,6 +100,26 @@ def test_a_model_at_chance_says_so_and_suggests_no_test(folds, split, is_at_chan
     text = html_of(nodule(2, 0, "", card))
     assert ("this model could not be told from chance" in text) == is_at_chance
     assert ("likeliest to change the call" in text) != is_at_chance
+
+
+def test_no_text_of_a_users_becomes_markup():
+    text = "<u>'&"
+    shares = Contrast(shares=({text: 0.5}, {text: 0.01}))
+    card = ModelCard(
+        accuracy={"cv": accuracy(within=[text])}, risks=SPREAD, features={text: shares}
+    )
+    findings = [Finding(text, text, text), Finding(text, 1.0, text, text)]
+    evidence = NoduleEvidence(findings, text, [Exhibit(b"", text, {text: "#ffe600"})])
+    for risk, is_fused in product((0.1, 0.9, math.nan), (True, False)):
+        result = pages.Tested(pages.LockedTest(text, 0.3, card), risk, text, evidence)
+        next_tests = [pages.NextTest(text, 0.2), pages.NextTest(text, math.nan)]
+        each = pages.Nodule(
+            text, {text: text}, result, is_fused, [result], [text], [text], next_tests
+        )
+        html = nodule_page(each, Classes(text, f"{text}2"), text)
+        assert "<u>" not in html
+        assert "&amp;lt;" not in html
+        assert html.count("&lt;u&gt;") > 15
 
 
 @pytest.mark.parametrize("form", ["{}: cut short", "Permission denied: '{}'", "no pixels ({})"])

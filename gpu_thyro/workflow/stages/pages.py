@@ -19,7 +19,7 @@ from gpu_thyro.learn.model_folder import ModelFolder
 from gpu_thyro.modality.evidence import NoduleEvidence
 from gpu_thyro.modality.passes import Source
 from gpu_thyro.modality.results import RawFile
-from gpu_thyro.report.nodule_page import NodulePages
+from gpu_thyro.report.nodule_page import nodule_page
 from gpu_thyro.report.nodule_results import LockedTest, NextTest, Nodule, Tested
 from gpu_thyro.study.sample import Sample
 from gpu_thyro.workflow.modalities import MODALITIES
@@ -66,14 +66,15 @@ class _Pages:
         self._chances = _chances(locked, self._results, fusion) if fusion else {}
         self._drift = {test.name: _drift(test) for test in scored if test.name != FUSION}
         self._paths = _paths(plan.samples.index.tolist())
-        self._layout = NodulePages(locked.classes, locked.checksum[:8])
+        self._classes, self._model_id = locked.classes, locked.checksum[:8]
 
     def make(self, rows: range) -> Iterator[tuple[str, RawFile]]:
         streams = {name: results.of(rows) for name, results in self._results.items()}
         for row in rows:
             found = {name: result for name, stream in streams.items() if (result := next(stream))}
             nodule = self._nodule(row, found)
-            yield nodule.name, RawFile(self._paths[nodule.name], self._layout.page(nodule).encode())
+            page = nodule_page(nodule, self._classes, self._model_id)
+            yield nodule.name, RawFile(self._paths[nodule.name], page.encode())
 
     def _nodule(self, row: int, found: Mapping[str, Tested]) -> Nodule:
         sample, names, tests = self._plan.cohort.samples[row], self._names, self._tests
@@ -139,10 +140,10 @@ class _Results:
 
 def _paths(names: list[str]) -> dict[str, str]:
     """A name that can be a file's as it stands keeps it, whichever others come to look like it."""
-    names = sorted(names, key=lambda name: (file_stems([name]) != [name], name))
-    return {
-        name: f"nodules/{stem}.html" for name, stem in zip(names, file_stems(names), strict=True)
-    }
+    if (stems := file_stems(names)) != names:
+        names = sorted(names, key=lambda name: (file_stems([name]) != [name], name))
+        stems = file_stems(names)
+    return {name: f"nodules/{stem}.html" for name, stem in zip(names, stems, strict=True)}
 
 
 def _without_folders(reason: str) -> str:
