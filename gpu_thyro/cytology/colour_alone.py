@@ -26,7 +26,7 @@ _NEAR = 0.05
 
 def colour_alone(training: Training[Records, Any]) -> Analysis:
     def summarise(results: Mapping[str, Arrays]) -> Metrics:
-        # Pairs across batches count, since telling batches apart is what colour is suspected of.
+        # Cases are compared across batches here, since colour is suspected of telling them apart.
         pooled = replace(training, batches=None)
         return {NAME: {"auc": held_out_auc(pooled, training.scores_of(results), "score")}}
 

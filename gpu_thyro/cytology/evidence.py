@@ -94,7 +94,7 @@ def _overlay(extract: Arrays, nuclei: np.ndarray) -> list[Exhibit]:
 
 
 def _close_ups(extract: Arrays) -> list[Exhibit]:
-    """The second picture shows the whole: a slide, or else the close-up's field."""
+    """A close-up of the nuclei, and then the whole slide or the close-up's whole field."""
     captions = {"close_up": "The most crowded part of the most cellular field."}
     if "risk_map" in extract:
         captions["risk_map"] = "The slide, with each field's risk, which is not validated."

@@ -26,10 +26,11 @@ class CytologyModel(ABC):
 
     @abstractmethod
     def risk_of(self, record: Record) -> tuple[Risk, np.ndarray]:
-        """The risk from such files, and the magnification of each field that went into it."""
+        """The risk from files that it does not refuse, and the magnification of each field used."""
 
     @property
     def by_power(self) -> bool:
+        """Whether the training sheet gave magnifications, so that new fields need one too."""
         return not self.knows_power[-1]
 
     def was_trained_with(self, digests: tuple[str, ...]) -> bool:

@@ -65,7 +65,7 @@ def outputs(settings: CytologySettings, result: Result[Records, PaperModel]) -> 
 def case_pictures(
     scoring: Scoring[Any], qc: pd.DataFrame, firsts: Mapping[str, tuple[bytes, str]]
 ) -> list[Picture]:
-    """Each case's thumbnail and the path of its first picture, with those of its other overlays."""
+    """One picture for each case, from its thumbnail and path in `firsts`, linked to the others."""
     others: dict[str, list[str]] = {sample: [] for sample in firsts}
     for sample, path in zip(qc["sample"], qc["overlay"], strict=True):
         if path and path != firsts[sample][1]:

@@ -37,7 +37,10 @@ def eliminate(
     keep: int | None,
     components: int,
 ) -> Elimination:
-    """Rank once per fold, score each subset size, and keep the best size, or else `keep`."""
+    """Rank the features in each fold, and score the best few of them for each of `sizes`.
+
+    The most accurate number of features is selected, unless `keep` fixes that number.
+    """
     features = x.shape[1]
     tried = sorted({size for size in (*sizes, keep or features) if size < features} | {features})
     importance = np.empty((len(folds), features))

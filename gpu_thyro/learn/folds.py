@@ -17,7 +17,7 @@ MIN_PATIENTS_PER_CLASS = 3
 """A class needs one patient to hold out, and two for the inner folds."""
 
 MOST_SVM_ROWS_PER_CLASS = 200
-"""For a table's SVM on the CPU, whose time grows with the square of its rows."""
+"""The limit for a table's SVM on the CPU, whose time grows with the square of its rows."""
 
 
 class CannotFitError(ValueError):
@@ -53,9 +53,9 @@ class Folds:
     ) -> np.ndarray:
         """Return the fold that holds out each row, as an array of repeats by rows.
 
-        There are fewer than `count` folds if a class has fewer patients than that. `tests` has a
-        bit for each test that a row had, with the rarest test's highest. Patients with the same
-        tests are then spread over the folds too.
+        There are fewer than `count` folds if a class has fewer patients than that. `tests` is a
+        bit mask of the tests that each row had, in which the rarest test has the highest bit. If it
+        is given, patients with the same tests are spread over the folds too.
         """
         owners, names = pd.factorize(patients)
         has_negative, has_positive = _classes_of(outcomes, owners)
@@ -64,17 +64,17 @@ class Folds:
             raise CannotFitError("a class has fewer than two patients to train on")
         tests_of = np.zeros(len(names), int)
         np.bitwise_or.at(tests_of, owners, 0 if tests is None else tests)
-        # Patients with nodules of both classes sit between the two, so each class is one run.
-        runs = has_positive.astype(int) - has_negative
+        # The deck has the negative patients first, then those with both classes, then the positive.
+        sections = has_positive.astype(int) - has_negative
         places = np.arange(len(names))
         if np.ptp(tests_of):
-            # Both classes start at the same fold, so that a rare test's patients meet in pairs.
+            # Both classes start at the same fold, so a fold with a rare test gets one of each class.
             places[: np.sum(~has_positive)] += has_negative.sum()
 
         plan, fold_of = np.empty((self.repeats, len(patients)), int), np.empty(len(names), int)
         for repeat in range(self.repeats):
             shuffled = [_shuffle_key(self.seed, repeat, name) for name in names.tolist()]
-            fold_of[np.lexsort((shuffled, -tests_of, runs))] = places % count
+            fold_of[np.lexsort((shuffled, -tests_of, sections))] = places % count
             plan[repeat] = fold_of[owners]
         return plan
 
@@ -102,6 +102,7 @@ def folds_of(plan: np.ndarray) -> list[Fold]:
 
 
 def patients_per_class(outcomes: np.ndarray, patients: np.ndarray) -> tuple[int, int]:
+    """How many patients have a negative sample, and how many a positive one."""
     has_negative, has_positive = _classes_of(outcomes, pd.factorize(patients)[0])
     return int(has_negative.sum()), int(has_positive.sum())
 

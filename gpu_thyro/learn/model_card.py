@@ -37,7 +37,7 @@ class Accuracy(BaseModel):
 
     @classmethod
     def of(cls, entry: dict[str, Any] | None) -> Self | None:
-        """From a set's entry of `metrics.json`."""
+        """Summarise a set's entry of `metrics.json`, unless it has too few patients to share."""
         # Imported here, because `check` needs this module and not SciPy's optimisers.
         from gpu_thyro.stats.diagnostics import FEWEST_TO_JUDGE, class_sizes, is_better_than_chance
 
@@ -66,10 +66,10 @@ class ModelCard(BaseModel):
 
     @property
     def deciding_set(self) -> str | None:
-        """The larger of the folds and the validation split, or the split if it failed there.
+        """The set that says whether the model works: the folds, or a larger validation split.
 
-        A small split often cannot tell a good model from chance. It overrules the folds only if
-        its interval also lies wholly below theirs.
+        A small split often cannot tell a good model from chance. So it overrules the folds only if
+        the model failed there, and its interval also lies wholly below theirs.
         """
         folds, split = self.accuracy.get("cv"), self.accuracy.get("validation")
         if not folds or not split:

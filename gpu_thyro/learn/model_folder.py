@@ -77,7 +77,7 @@ class ModelFolder:
     fingerprint: str = CONTENT
     """The algorithm of the files' hashes in the record."""
     checksum: str = ""
-    """That of the index, once it has been saved."""
+    """The checksum of `model.json`, once that has been saved."""
 
 
 class _Stamp(BaseModel):
@@ -187,7 +187,7 @@ def load_models(folder: Path, known_modalities: Collection[str]) -> ModelFolder:
 
 
 def _cards(path: Path, checksum: str) -> dict[str, ModelCard]:
-    """There are none if the file is absent, or was left by another model."""
+    """Read the models' cards. There are none if the file is absent, or is another model's."""
     if not path.is_file():
         return {}
     try:

@@ -50,7 +50,10 @@ def fit_ridges(
 
 
 def _descend(x: Any, outcomes: Any, weights: Any, penalties: Any) -> Any:
-    """Preconditioned conjugate gradients, on NumPy's arrays or CuPy's. No fit affects another."""
+    """Descend by preconditioned conjugate gradients, on NumPy's arrays or CuPy's.
+
+    Each column of `weights` is a fit of its own, which the others do not affect.
+    """
     diagonal = penalties + 0.25 * ((x * x).T @ weights)
     slopes, log_odds = 0 * penalties, 0 * weights
     direction, last_gradient, last_size = slopes, slopes, 1.0

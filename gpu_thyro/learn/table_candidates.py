@@ -44,6 +44,8 @@ class TableSvmCandidate:
 
 @dataclass(frozen=True)
 class TableForestCandidate:
+    """A random forest that applies the rows' weights after it has drawn them."""
+
     trees: int
     seed: int
 
@@ -61,6 +63,7 @@ TableCandidate = LogisticCandidate | TableSvmCandidate | TableForestCandidate
 
 
 def _spread_over(is_in_class: np.ndarray) -> np.ndarray:
+    """Return a class's rows, or evenly spaced ones if there are too many."""
     rows = np.flatnonzero(is_in_class)
     return rows[
         np.linspace(0, len(rows) - 1, min(len(rows), MOST_SVM_ROWS_PER_CLASS)).round().astype(int)

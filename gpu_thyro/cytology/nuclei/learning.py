@@ -34,7 +34,7 @@ class Rows:
     """Each row's part of its case's nuclei."""
     outcomes: np.ndarray
     patients: np.ndarray
-    """These two have a value for each case, and not for each row."""
+    """`outcomes` and `patients` have a value for each case, and not for each row."""
 
     @classmethod
     def of(cls, cases: Sequence[Case], outcomes: np.ndarray, patients: np.ndarray) -> Self:

@@ -20,6 +20,7 @@ from gpu_thyro.cytology.nuclei.table import (
 from gpu_thyro.learn.dataset import Arrays, Record
 from gpu_thyro.learn.folds import class_balanced
 from gpu_thyro.learn.scorers import Trees
+from gpu_thyro.learn.trainers import ExtraTreesCandidate
 
 LEAST_MARKS = 5
 """The filter needs this many objects marked `keep`, and as many marked `drop`."""
@@ -52,8 +53,6 @@ class ObjectFilter:
     @classmethod
     def taught_by(cls, records: Iterable[Record], seed: int) -> Self | None:
         """The filter that these samples' marks teach, or None if they have too few."""
-        from gpu_thyro.learn.trainers import ExtraTreesCandidate
-
         marked = [extract for record in records for extract in record if has_marks(extract)]
         verdicts = np.concatenate([np.empty(0, int), *(extract["verdicts"] for extract in marked)])
         if np.bincount(verdicts, minlength=2).min() < LEAST_MARKS:
@@ -71,7 +70,7 @@ def has_marks(extract: Arrays) -> bool:
 
 
 def kept_by(object_filter: ObjectFilter | None, nuclei: Columns, extract: Arrays) -> np.ndarray:
-    """Which of a file's objects are nuclei. Its own marks have no say, as a new file has none."""
+    """Which of a file's objects are nuclei. Its own marks are not used, as a new file has none."""
     if object_filter is None:
         return np.ones(len(nuclei["X"]), bool)
     return object_filter.keeps(appearance_of(nuclei, float(extract["scale"])))

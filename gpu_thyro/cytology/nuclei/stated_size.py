@@ -51,6 +51,8 @@ class _TrainingOptics(SlideSettings):
 
 @dataclass(frozen=True)
 class _AtStatedSize(NucleiExtraction):
+    """The usual extraction, repeated at the stated size for an image from the training camera."""
+
     settings: _TrainingOptics
 
     def run(self, subject: Source, work: Workspace) -> PassResult:

@@ -17,7 +17,10 @@ NODE = np.dtype(
     [(name, np.int64) for name in ("tree", "left", "right", "feature")]
     + [(name, np.float64) for name in ("threshold", "impurity", "weight", "value")]
 )
-"""Trees share one array of these. A node's `value` is its share of positives, until boosting."""
+"""All the trees of an ensemble share one array of these.
+
+A node's `value` is its weighted share of positives. Boosting puts its own in place of that.
+"""
 
 _ROUNDING = np.finfo(np.float64).eps
 
