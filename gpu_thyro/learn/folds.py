@@ -68,7 +68,7 @@ class Folds:
         sections = has_positive.astype(int) - has_negative
         places = np.arange(len(names))
         if np.ptp(tests_of):
-            # Both classes start at the same fold, so a fold with a rare test gets one of each class.
+            # Both classes start at the same fold, so a rare test's folds get one of each.
             places[: np.sum(~has_positive)] += has_negative.sum()
 
         plan, fold_of = np.empty((self.repeats, len(patients)), int), np.empty(len(names), int)
