@@ -57,7 +57,8 @@ def command(*arguments: Any) -> float:
     """The command line's seconds."""
     line = [sys.executable, "-m", "gpu_thyro", *map(str, arguments)]
     started = time.perf_counter()
-    subprocess.run(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    if (ended := subprocess.run(line, capture_output=True, text=True)).returncode:
+        raise SystemExit(f"{' '.join(line)}\n{ended.stderr}")
     return time.perf_counter() - started
 
 

@@ -8,11 +8,13 @@ import platform
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-from benchmarks.gpu_check import correctness, speed
-from benchmarks.gpu_check.results import ROOT, Check, markdown_table
+from benchmarks.gpu_check import cohorts, correctness, in_memory
+from benchmarks.gpu_check.results import ROOT, Check, Section, markdown_table
+from benchmarks.gpu_check.sizes import TINY, Sizes
 from gpu_thyro import __version__
 from gpu_thyro.compute.device import probe_cuda, usable_cores
 from gpu_thyro.engine.provenance import installed_versions
@@ -48,8 +50,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         checks = correctness.run_all(Path(name), options.sanitizer, is_tiny=options.tiny)
         add("## Correctness", markdown_table(Check._fields, checks))
-        sizes = speed.TINY if options.tiny else speed.Sizes.for_this_machine(Path(name))
-        for section in speed.measure_all(Path(name), sizes):
+        sizes = TINY if options.tiny else Sizes.for_this_machine(Path(name))
+        for section in _timings(Path(name), sizes):
             add(
                 f"## {section.title}",
                 section.method,
@@ -62,6 +64,14 @@ def main() -> int:
     verdict = f"Failed: {'; '.join(failed)}." if failed else "Nothing failed."
     add(f"{verdict} It took {time.perf_counter() - started:.0f} s.")
     return 1 if failed else 0
+
+
+def _timings(folder: Path, sizes: Sizes) -> Iterator[Section]:
+    yield in_memory.time_spectra(sizes)
+    yield in_memory.time_nuclei(sizes)
+    for time_cohort in (cohorts.time_cubes, cohorts.time_fields):
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            yield time_cohort(Path(name), sizes)
 
 
 def _processor() -> str:

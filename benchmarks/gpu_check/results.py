@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from gpu_thyro.hashing import FileHashes
+
 ROOT = Path(__file__).parents[2]
+PASSES = ("extract", "maps")
+"""How the names end of the stages that a GPU can take over."""
 _DATED_FILES = ("run.json", "report.html")
 
 
@@ -24,6 +28,10 @@ class Section(NamedTuple):
     checks: Sequence[Check] = ()
 
 
+def target(name: str, is_met: bool, detail: str) -> Check:
+    return Check(name, "met" if is_met else "missed", detail)
+
+
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     top = [heading[:1].upper() + heading[1:] for heading in headings]
     lines = [f"| {' | '.join(row)} |" for row in (top, *rows)]
@@ -39,13 +47,13 @@ def same_results(name: str, expected: Path, found: Path) -> Check:
     first, second = _files_of(expected), _files_of(found)
     if differing := sorted(file for file in first | second if first.get(file) != second.get(file)):
         return Check(name, "FAILED", f"{len(differing)} files differ, such as {differing[0]}")
-    passes = (stage for key, stage in stages_of(found).items() if key.endswith(("extract", "maps")))
+    passes = (stage for key, stage in stages_of(found).items() if key.endswith(PASSES))
     if (devices := {stage["device"] for stage in passes}) != {"cuda"}:
         return Check(name, "FAILED", f"its files were read on {', '.join(sorted(devices))}")
     return Check(name, "passed", f"all {len(first):,} files equal the CPU's, byte for byte")
 
 
-def _files_of(out: Path) -> dict[str, bytes]:
+def _files_of(out: Path) -> dict[str, str]:
     paths = (path for path in out.rglob("*") if path.is_file() and ".gpu_thyro" not in path.parts)
-    files = {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
-    return {name: content for name, content in files.items() if name not in _DATED_FILES}
+    files = {path.relative_to(out).as_posix(): FileHashes(path).get() for path in paths}
+    return {name: digest for name, digest in files.items() if name not in _DATED_FILES}

@@ -1,0 +1,147 @@
+"""Whole runs on each device, on simulated cohorts that are in the page cache."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import cubes, cytology_speed
+from benchmarks.gpu_check.results import PASSES, Section, same_results, stages_of, target
+from benchmarks.gpu_check.sizes import FEW_CORES, LEAST_PATIENTS, Sizes
+from benchmarks.race import command, move_bytes
+from gpu_thyro.compute.device import usable_cores
+
+SHARE_OF_FLOOR = 0.8
+_METHODS = ("auto", "paper")
+_HEADINGS = (
+    *("`method`", "Cores", "GB", "`--device`", "Whole run, s"),
+    *("Passes over files, s", "Their share", "Extraction, GB/s"),
+)
+
+
+class Run(NamedTuple):
+    method: str
+    cores: int
+    gigabytes: float
+    flag: str
+    seconds: float
+    out: Path
+
+    @property
+    def extraction(self) -> dict:
+        return next(stage for name, stage in stages_of(self.out).items() if "extract" in name)
+
+    def row(self) -> list[str]:
+        stages = stages_of(self.out).items()
+        passes = sum(stage["seconds"] for name, stage in stages if name.endswith(PASSES))
+        taken = f"auto took {self.extraction['device']}" if self.flag == "auto" else self.flag
+        return [
+            *(self.method, str(self.cores), f"{self.gigabytes:.1f}", taken, f"{self.seconds:.1f}"),
+            *(f"{passes:.1f}", f"{passes / self.seconds:.0%}"),
+            f"{self.gigabytes / self.extraction['seconds']:.2f}",
+        ]
+
+
+def time_cubes(folder: Path, sizes: Sizes) -> Section:
+    paths = [folder / f"{number}.imzML" for number in range(sizes.patients)]
+    with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
+        for written in [
+            pool.submit(cubes.write_cube, path, sizes.pixels, sizes.points, seed)
+            for seed, path in enumerate(paths)
+        ]:
+            written.result()
+    binaries, started = [path.with_suffix(".ibd") for path in paths], time.perf_counter()
+    move_bytes(binaries, "cuda", "sha1")
+    floor = time.perf_counter() - started
+
+    runs, checks = [], []
+    for method in _METHODS:
+        on_cpu, on_cuda, *others = _runs("maldi", method, [[path] for path in paths])
+        runs += [on_cpu, on_cuda, *others]
+        share = floor / on_cuda.extraction["seconds"]
+        checks += [
+            same_results(f"`{method}`, with CUDA", on_cpu.out, on_cuda.out),
+            target(
+                f"`{method}` extracts at {SHARE_OF_FLOOR:.0%} of the floor",
+                share >= SHARE_OF_FLOOR,
+                f"{share:.0%}",
+            ),
+        ]
+    return Section(
+        "Cubes",
+        f"`gpu-thyro run` on {sizes.patients} cubes of {sizes.pixels:,} spectra of "
+        f"{sizes.points:,} points, and on {LEAST_PATIENTS} of them with few cores. Each is timed "
+        f"once, with its start-up. Starting CUDA takes {_cuda_start_seconds():.1f} s of that. The "
+        "floor, which only reads the bytes, takes their SHA-1 and uploads them on every core, is "
+        f"{_gigabytes(paths) / floor:.1f} GB/s.",
+        _HEADINGS,
+        [run.row() for run in runs],
+        checks,
+    )
+
+
+def time_fields(folder: Path, sizes: Sizes) -> Section:
+    each, (width, height) = sizes.fields_per_patient, sizes.field_shape
+    paths = cytology_speed.write_fields(folder, sizes.patients * each, width, height)
+    patients = [paths[first : first + each] for first in range(0, len(paths), each)]
+    default, paper = (list(_runs("cytology", method, patients)) for method in _METHODS)
+    # The network's sums round differently on a card, so only the paper's method gives equal bytes.
+    checks = [same_results("`paper`, with CUDA", paper[0].out, paper[1].out)]
+    return Section(
+        "Fields",
+        f"The same for {sizes.patients} patients with {each} uncompressed TIFFs of {width} x "
+        f"{height} each.",
+        _HEADINGS,
+        [run.row() for run in (*default, *paper)],
+        checks,
+    )
+
+
+def _runs(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> Iterator[Run]:
+    """`patients` holds each one's files. The first runs are the CPU's and CUDA's on them all."""
+    trials = [(patients, usable_cores(), ("cpu", "cuda"))]
+    if len(patients) > LEAST_PATIENTS:
+        trials = [
+            (patients, usable_cores(), ("cpu", "cuda", "auto")),
+            (patients[:LEAST_PATIENTS], FEW_CORES, ("cpu", "cuda")),
+        ]
+    for cohort, cores, flags in trials:
+        study = _write_study(modality, method, cohort)
+        gigabytes = _gigabytes([path for files in cohort for path in files])
+        for flag in flags:
+            out = study.with_name(f"{study.stem}-{cores}-{flag}")
+            options = "--ray", "off", "--device", flag, "--workers", cores
+            seconds = command("run", study, "--out", out, *options)
+            # The cache would fill the disk.
+            shutil.rmtree(out / ".gpu_thyro")
+            yield Run(method, cores, gigabytes, flag, seconds, out)
+
+
+def _write_study(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> Path:
+    study = patients[0][0].with_name(f"{method}-{len(patients)}.toml")
+    rows = (
+        f"{number},{number % 2},{path.name}"
+        for number, files in enumerate(patients)
+        for path in files
+    )
+    study.with_suffix(".csv").write_text("\n".join(["sample,label,file", *rows]))
+    study.write_text(f'[cohort]\nsheet = "{study.stem}.csv"\n[{modality}]\nmethod = "{method}"\n')
+    return study
+
+
+def _cuda_start_seconds() -> float:
+    program = (
+        "import time; from gpu_thyro.compute.device import probe_cuda; "
+        "started = time.perf_counter(); probe_cuda(); print(time.perf_counter() - started)"
+    )
+    return float(subprocess.check_output([sys.executable, "-c", program]))
+
+
+def _gigabytes(paths: Sequence[Path]) -> float:
+    measured = (path.with_suffix(".ibd") if path.suffix == ".imzML" else path for path in paths)
+    return sum(path.stat().st_size for path in measured) / 1e9
