@@ -3,8 +3,9 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -89,7 +90,7 @@ def time_fields(folder: Path, sizes: Sizes) -> Section:
     each, (width, height) = sizes.fields_per_patient, sizes.field_shape
     paths = cytology_speed.write_fields(folder, sizes.patients * each, width, height)
     patients = [paths[first : first + each] for first in range(0, len(paths), each)]
-    default, paper = (list(_runs("cytology", method, patients)) for method in _METHODS)
+    default, paper = (_runs("cytology", method, patients) for method in _METHODS)
     # The network's sums round differently on a card, so only the paper's method gives equal bytes.
     checks = [same_results("`paper`, with CUDA", paper[0].out, paper[1].out)]
     return Section(
@@ -102,24 +103,29 @@ def time_fields(folder: Path, sizes: Sizes) -> Section:
     )
 
 
-def _runs(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> Iterator[Run]:
+def _runs(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> list[Run]:
     """`patients` holds each one's files. The first runs are the CPU's and CUDA's on them all."""
-    trials = [(patients, usable_cores(), ("cpu", "cuda"))]
-    if len(patients) > LEAST_PATIENTS:
-        trials = [
-            (patients, usable_cores(), ("cpu", "cuda", "auto")),
-            (patients[:LEAST_PATIENTS], FEW_CORES, ("cpu", "cuda")),
-        ]
-    for cohort, cores, flags in trials:
+    few, cores = patients[:LEAST_PATIENTS], usable_cores()
+
+    def run(cohort: Sequence[Sequence[Path]], cores: int, flag: str) -> Run:
         study = _write_study(modality, method, cohort)
+        out = Path(tempfile.mkdtemp(dir=study.parent))
+        options = "--ray", "off", "--device", flag, "--workers", cores
+        seconds = command("run", study, "--out", out, *options)
+        # The caches would fill the disk.
+        shutil.rmtree(out / ".gpu_thyro")
         gigabytes = _gigabytes([path for files in cohort for path in files])
-        for flag in flags:
-            out = study.with_name(f"{study.stem}-{cores}-{flag}")
-            options = "--ray", "off", "--device", flag, "--workers", cores
-            seconds = command("run", study, "--out", out, *options)
-            # The cache would fill the disk.
-            shutil.rmtree(out / ".gpu_thyro")
-            yield Run(method, cores, gigabytes, flag, seconds, out)
+        return Run(method, cores, gigabytes, flag, seconds, out)
+
+    if len(patients) == len(few):
+        return [run(few, cores, flag) for flag in ("cpu", "cuda")]
+    # The first command on a device compiles its loops or kernels.
+    for flag in ("cpu", "cuda"):
+        run([files[:1] for files in few], cores, flag)
+    return [
+        *(run(patients, cores, flag) for flag in ("cpu", "cuda", "auto")),
+        *(run(few, FEW_CORES, flag) for flag in ("cpu", "cuda")),
+    ]
 
 
 def _write_study(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> Path:

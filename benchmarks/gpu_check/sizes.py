@@ -35,7 +35,7 @@ TINY = Sizes(
     points=3000,
     pixels=2,
     fields_per_patient=1,
-    field_shape=(200, 150),
+    field_shape=(480, 360),
     resident_spectra=4,
     rounds=1,
 )
