@@ -1,11 +1,13 @@
 import json
+from datetime import date
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpu_thyro.files import atomic_path, file_stems, write_csv, write_json
+from gpu_thyro.files import atomic_path, csv_text, file_stems, write_csv, write_json
 
 
 def test_no_cell_is_a_formula(tmp_path):
@@ -14,6 +16,33 @@ def test_no_cell_is_a_formula(tmp_path):
     written = pd.read_csv(tmp_path / "t.csv", dtype=str)
     assert written["text"].tolist() == ["'=1+1", "'@A1", "'+cmd", "'-2+3", "-", "-1", "007"]
     assert set(written["number"]) == {"-1.5"}
+
+
+_WORDS = st.text('ab ,"\né', max_size=4)
+_CELLS = {
+    "float64": st.floats(),
+    "float32": st.floats(width=32),
+    "int64": st.integers(-(2**63), 2**63 - 1),
+    "uint8": st.integers(0, 255),
+    "bool": st.booleans(),
+    "Int64": st.none() | st.integers(-5, 5),
+    "boolean": st.none() | st.booleans(),
+    "str": st.none() | _WORDS,
+    "category": st.none() | _WORDS,
+    "object": st.none() | _WORDS | st.floats() | st.integers() | st.booleans(),
+    "datetime64[s]": st.none() | st.dates(date(1900, 1, 1), date(2100, 1, 1)),
+}
+
+
+@given(
+    st.data(), st.lists(st.sampled_from(list(_CELLS)), min_size=1, max_size=6), st.integers(0, 5)
+)
+def test_a_table_is_written_as_pandas_writes_it(data, kinds, rows):
+    cells = (data.draw(st.lists(_CELLS[kind], min_size=rows, max_size=rows)) for kind in kinds)
+    table = pd.concat(map(lambda cells, kind: pd.Series(cells, dtype=kind), cells, kinds), axis=1)
+    table.columns = [data.draw(_WORDS) for _ in kinds]
+    with patch.object(csv_text, "_CELLS_AT_ONCE", 10):
+        assert "".join(csv_text.csv_text(table)) == table.to_csv(index=False, lineterminator="\n")
 
 
 @given(st.lists(st.text(max_size=300) | st.sampled_from(["a", "A", "a~2", "..", "../a", "a/b"])))

@@ -1,6 +1,5 @@
 """Results on disk, keyed by what they were made from, so that a second run resumes."""
 
-import hashlib
 import json
 import os
 import struct
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from gpu_thyro.files import arrays_digest, atomic_path, digest_of, is_sound_archive
 from gpu_thyro.learn.dataset import Rows
@@ -152,15 +152,23 @@ def _columns(path: Path) -> dict[str, np.ndarray]:
     return dict(Cached(path))
 
 
+def _by_row(array: np.ndarray) -> list[Any]:
+    """A value for each row. Floats are hashed as bytes, since turning them into text is slow."""
+    if array.dtype.kind != "f" or array.ndim == 1:
+        return array.tolist()
+    return [xxh3_128_hexdigest(row.tobytes()) for row in array]
+
+
 def cache_rows(cache: Cache, rows: Rows) -> tuple[Rows, list[str], str]:
     """The same rows backed by the cache, a key for each of them, and the key of the whole table.
 
     A row's key stands for its values alone, so a fit that never saw a changed row is kept.
     """
     columns, common = {name: rows[name] for name in rows.columns}, arrays_digest(rows.common)
+    shared = digest_of(common, [(name, array.shape[1:]) for name, array in columns.items()])
     keys = [
-        hashlib.sha256(repr((common, list(columns), values)).encode()).hexdigest()[:32]
-        for values in zip(*(array.tolist() for array in columns.values()), strict=True)
+        xxh3_128_hexdigest(repr((shared, values)).encode())
+        for values in zip(*map(_by_row, columns.values()), strict=True)
     ]
     key = digest_of("columns", keys)
     cached = cache.load(key) or cache.save(key, columns)

@@ -21,8 +21,8 @@ def stored_tables(tables: Mapping[str, pd.DataFrame]) -> dict[str, np.ndarray] |
         for kind, places in places_of_type.items():
             block, member = table.iloc[:, places], str(len(arrays))
             is_numeric = isinstance(kind, np.dtype) and kind.kind in "biuf"
-            cells = block.to_numpy() if is_numeric else _as_json(block.to_numpy(object).tolist())
-            arrays[member] = cells
+            cells = block.to_numpy(kind if is_numeric else object)
+            arrays[member] = cells if is_numeric else _as_json(cells.T.tolist())
             blocks.append([member, str(kind), places, is_numeric])
         index = None if table.index.equals(pd.RangeIndex(len(table))) else table.index.tolist()
         layout[name] = {"columns": table.columns.tolist(), "index": index, "blocks": blocks}
@@ -35,10 +35,10 @@ def tables_from(arrays: Mapping[str, np.ndarray]) -> dict[str, pd.DataFrame]:
     tables = {}
     for name, layout in _from_json(arrays[_LAYOUT]).items():
         blocks = [
-            pd.DataFrame(
-                arrays[member] if is_numeric else _from_json(arrays[member]),
-                columns=places,
-                dtype=kind,
+            pd.DataFrame(arrays[member], columns=places)
+            if is_numeric
+            else pd.DataFrame(
+                dict(zip(places, _from_json(arrays[member]), strict=True)), dtype=kind
             )
             for member, kind, places, is_numeric in layout["blocks"]
         ]

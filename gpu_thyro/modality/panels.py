@@ -1,6 +1,5 @@
 """The pieces of a modality's part of the report."""
 
-import io
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -160,12 +159,6 @@ def new_figure(width_inches: float, height_inches: float, *, fit: bool = True) -
 def open_frame(*all_axes: "Axes") -> None:
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)
-
-
-def as_png(figure: "Figure") -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="png")
-    return image.getvalue()
 
 
 def class_name(label: str) -> str:

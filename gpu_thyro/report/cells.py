@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,7 @@ def _text(cell: Any, decimals: int) -> str:
     return f"{cell:z,.{decimals}f}" if isinstance(cell, float | np.floating) else str(cell)
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
 def unbroken(text: str) -> Markup:
     """Escape some text, and keep a line from ending inside a range, a p-value or a short phrase."""
     if len(text) <= _LONGEST_UNBROKEN and (" " in text or "-" in text):

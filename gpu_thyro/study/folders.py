@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from gpu_thyro.files import recorded_search
+from gpu_thyro.files.searches import recorded_search
 
 # Hidden files include macOS's "._" twins. "@eaDir" holds a Synology server's thumbnails.
 _LEFT_BY_A_SYSTEM = re.compile(

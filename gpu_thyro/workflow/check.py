@@ -77,7 +77,7 @@ def _design_in_words(plan: Plan) -> Iterator[str]:
             (classes.negative, classes.negative_labels),
         ):
             if len(labels) > 1:
-                yield f"Counted as {name}: {listing(labels, most=len(labels))}."
+                yield f"Counted as {name}: {'; '.join(labels)}."
         for split in ("train", "validation"):
             labels = tuple(sample.label for sample in cohort.samples if sample.split == split)
             if outcomes := list(map(classes.outcome, labels)):

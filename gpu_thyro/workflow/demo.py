@@ -1,20 +1,27 @@
 """`demo`: simulate a cohort with every modality, and run it."""
 
+from contextlib import closing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from gpu_thyro.compute.device import usable_cores
+from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.output import open_output
 from gpu_thyro.engine.progress import Listener
 from gpu_thyro.engine.ray.job_context import refuse_vanishing
+from gpu_thyro.engine.workers import Failure, Work
+from gpu_thyro.errors import RunError
 from gpu_thyro.files import make_closed_folder, preparing_output, write_csv
+from gpu_thyro.modality.contract import Simulated
 from gpu_thyro.study.custom_names import CUSTOM
 from gpu_thyro.study.reference import as_toml
 from gpu_thyro.workflow.modalities import MODALITIES
+from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.run import run
-from gpu_thyro.workflow.stages.write import Outcome
 
 _TRAINING, _VALIDATION, _NOT_DONE = 120, 40, 0.12
 _MIMIC_EVERY = 16
@@ -49,7 +56,7 @@ def demo(
     with open_output(folder, "demo") as output:
         if not output.is_whole():
             listener.stage("Simulating a cohort", 1)
-            simulate_study(output.draft, _TRAINING, _VALIDATION, _NOT_DONE)
+            simulate_study(output.draft, _TRAINING, _VALIDATION, _NOT_DONE, 0, workers)
             output.publish(listener.note)
             listener.progress(1)
     return run(
@@ -64,9 +71,17 @@ def demo(
 
 
 def simulate_study(
-    folder: Path, training: int, validation: int, not_done: float = 0, seed: int = 0
+    folder: Path,
+    training: int,
+    validation: int,
+    not_done: float = 0,
+    seed: int = 0,
+    workers: int | None = 1,
 ) -> Path:
-    """Two nodules in five are malignant, and a share lacks each test. Returns the study."""
+    """Two nodules in five are malignant, and a share lacks each test. Returns the study.
+
+    The tests are simulated side by side, on every core if `workers` is None.
+    """
     count = training + validation
     samples = [f"simulated-{number + 1:03}" for number in range(count)]
     outcomes = np.arange(count) % 5 % 2
@@ -88,12 +103,23 @@ def simulate_study(
         "[validation]",
         "folds = 5",
     ]
-    for number, name in enumerate([*MODALITIES, MUTATION]):
-        modality = MODALITIES[name]
-        # Separate seeds keep the modalities' noise independent.
-        done = np.flatnonzero(np.random.default_rng((seed, number)).random(count) >= not_done)
+    names = [*MODALITIES, MUTATION]
+    # Separate seeds keep the modalities' noise independent.
+    rngs = (np.random.default_rng((seed, number)) for number in range(len(names)))
+    rows_done = [np.flatnonzero(rng.random(count) >= not_done) for rng in rngs]
+
+    def simulate(number: int, *_: object) -> Simulated:
+        done, modality = rows_done[number], MODALITIES[names[number]]
         tested = [samples[row] for row in done]
-        columns, table = modality.simulate(folder, tested, looks[done], seed * 100 + number)
+        return modality.simulate(folder, tested, looks[done], seed * 100 + number)
+
+    works = [Work(partial(simulate, number), is_portable=False) for number in range(len(names))]
+    with closing(LocalWorkers(max(workers or usable_cores(), 1))) as local:
+        simulated = dict(local.map(works, lambda number, share: None))
+    for number, (name, done) in enumerate(zip(names, rows_done, strict=True)):
+        if isinstance(simulated[number], Failure):
+            raise RunError(f"The cohort could not be simulated. {simulated[number].reason}")
+        columns, table = simulated[number]
         sheet |= {column: pd.Series(cells, done) for column, cells in columns.items()}
         lines += [
             "",

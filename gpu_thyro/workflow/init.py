@@ -29,7 +29,7 @@ _OFFERED = {
     "cohort": ("title", "sample", "patient", "label", "split", "positive"),
     "validation": ("folds", "repeats", "threshold", "target_sensitivity", "subgroups"),
 }
-_EXAMPLES = {"target_sensitivity": "0.9", "subgroups": '["bethesda"]'}
+_EXAMPLES = {"threshold": "0.3", "target_sensitivity": "0.9", "subgroups": '["bethesda"]'}
 # It takes whichever columns the others leave.
 _LAST = "clinical"
 
@@ -76,7 +76,11 @@ def init(sheet: str | PathLike[str], out: str | PathLike[str] | None = None) -> 
         lines += ["", f"[{name}]", *_table(name, settings, guess.offers, suggested.remarks)]
     for name in (name for name in MODALITIES if name not in found):
         first = next(keys_of(TABLES[name]))
-        lines += ["", *_comment(f"Nothing was found for [{name}]. `{first.name}`: {first.meaning}")]
+        advice = (
+            f"Nothing was found for [{name}]. To use that test, add the table with its key "
+            f"`{first.name}`. {first.meaning}"
+        )
+        lines += ["", *_comment(advice)]
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write("\n".join(lines) + "\n")

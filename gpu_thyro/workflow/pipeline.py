@@ -1,10 +1,11 @@
 """The stages of `run`, in their order."""
 
 from contextlib import ExitStack
+from functools import partial
 
 from gpu_thyro.engine.placement import Flags
 from gpu_thyro.engine.progress import Listener
-from gpu_thyro.files import recording_searches
+from gpu_thyro.files.searches import recording_searches
 from gpu_thyro.study.study_file import StudySource
 from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.rerun import Request
@@ -42,7 +43,7 @@ def run_stages(study: StudySource, request: Request, flags: Flags, listener: Lis
         if stacks := stacks_of(plan, folds, validated):
             scored.insert(0, fuse(judge, validated, scored, stacks, plan.study.fusion))
         scored = with_permutations(runner, plan, folds, validated, scored)
-        models = lock(plan, folds, validated, stacks, scored)
+        models = partial(lock, plan, folds, validated, stacks, scored)
         outcome = write(
             runner, output, plan, extracts, scored, table_hashes, folds=folds, models=models
         )

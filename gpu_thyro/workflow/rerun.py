@@ -23,7 +23,8 @@ from gpu_thyro.engine.progress import Listener
 from gpu_thyro.engine.provenance import software_key
 from gpu_thyro.engine.ray.job_context import refuse_vanishing
 from gpu_thyro.engine.stored_tables import stored_tables, tables_from
-from gpu_thyro.files import PRIVATE_FOLDER, Searches, digest_of
+from gpu_thyro.files import PRIVATE_FOLDER, digest_of
+from gpu_thyro.files.searches import Searches
 from gpu_thyro.study.folders import FoundFiles, files_matching, find_path
 from gpu_thyro.workflow.outcome import Outcome
 

@@ -117,17 +117,22 @@ def _sheet_cells(
     names: Iterable[str], cohort: Cohort, samples: Collection[str]
 ) -> Mapping[str, Sequence[str]]:
     read = set(map(plain_name, names))
-    return {
-        column: [
-            next(
-                (row.cells[column] for row in sample.rows if not is_missing(row.cells[column])), ""
-            )
-            for sample in cohort.samples
-            if sample.name in samples
-        ]
-        for column in cohort.table.columns
-        if plain_name(column) in read
-    }
+    wanted = [sample.rows for sample in cohort.samples if sample.name in samples]
+
+    def first_known(column: str) -> list[str]:
+        known = {
+            cell for cell in {row.cells[column] for row in cohort.rows} if not is_missing(cell)
+        }
+        cells = []
+        for rows in wanted:
+            for row in rows:
+                if (cell := row.cells[column]) in known:
+                    break
+            cells.append(cell if cell in known else "")
+        return cells
+
+    columns = (column for column in cohort.table.columns if plain_name(column) in read)
+    return {column: first_known(column) for column in columns}
 
 
 def shared_columns(tests: Mapping[Modality[Any, Any, Any], Settings]) -> list[str]:

@@ -25,7 +25,7 @@ def analyse_all(runner: Runner, judge: Judge, validated: Sequence[Validated]) ->
         for analysis, batch in _analyses(runner, judge, modality)
         if analysis.tasks
     ]
-    computed = compute_all(runner, "Side analyses", [batch for _, _, batch in planned])
+    computed = compute_all(runner, "Further analyses", [batch for _, _, batch in planned])
     analysed = list(validated)
     for (place, analysis, _), done in zip(planned, computed, strict=True):
         before = analysed[place]

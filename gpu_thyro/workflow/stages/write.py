@@ -1,17 +1,19 @@
 """The write stage: tables, figures, the report and `run.json`, moved into place together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gpu_thyro.engine.output import OutputFolder
-from gpu_thyro.engine.runner import Runner
+from gpu_thyro.engine.runner import Job, Runner
 from gpu_thyro.files import write_bytes, write_csv
 from gpu_thyro.learn.fold_plan import FoldPlan
 from gpu_thyro.learn.model_folder import ModelFolder, save_models
 from gpu_thyro.modality.panels import Caution, Panel
+from gpu_thyro.modality.passes import Progress
 from gpu_thyro.report.section import Section
 from gpu_thyro.report.wording import confounding_warnings, headlines
 from gpu_thyro.study.cohort import Exclusion
@@ -33,22 +35,26 @@ def write(
     table_hashes: Mapping[Path, str],
     *,
     folds: FoldPlan | None = None,
-    models: ModelFolder | None = None,
+    models: Callable[[], ModelFolder] | None = None,
     pages: Sequence[Pages] = (),
     trained_in: Path | None = None,
 ) -> Outcome:
-    """In `predict`, `trained_in` is the folder that holds the model's."""
+    """`models` locks the models, which a worker does beside the writing of the other files.
+
+    In `predict`, `trained_in` is the folder that holds the model's.
+    """
     draft, (failed, excluded) = output.draft, _exclusions(plan, extracts, scored)
     columns = ["sample", "modality", "file", "reason"]
     write_csv(draft / "excluded.csv", pd.DataFrame(map(vars, excluded), columns=columns))
     if folds and folds.count:
         write_csv(draft / "folds.csv", folds.table())
-    if models:
-        save_models(draft, models)
 
-    jobs = [partial(write_files, draft / test.name, test) for test in scored]
+    jobs: list[Job[Any]] = [partial(write_files, draft / test.name, test) for test in scored]
+    if models:
+        # It comes first, as the longest job in a large cohort.
+        jobs.insert(0, lambda progress: _save(draft, models(), progress))
     jobs += [partial(write_pages, draft, batch) for batch in pages]
-    written = runner.call("Writing results", jobs, is_portable=False)
+    written = runner.call("Writing results", jobs, is_portable=False)[bool(models) :]
     linked = {name: path for batch in written[len(scored) :] for name, path in batch.items()}
     sections, features = list[Section](), dict[str, pd.DataFrame]()
     for test, (panels, table) in zip(scored, written, strict=False):
@@ -101,6 +107,11 @@ def _exclusions(
         failed += [*extracted.failed, *later]
         excluded += [*extracted.failed, *extracted.absent, *later]
     return failed, excluded
+
+
+def _save(draft: Path, models: ModelFolder, progress: Progress) -> None:
+    progress(0.0)
+    save_models(draft, models)
 
 
 def _section(test: Scored, panels: list[Panel], *, is_lead: bool) -> Section:

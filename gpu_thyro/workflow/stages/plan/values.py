@@ -20,6 +20,7 @@ from gpu_thyro.study.columns import cytology_by_sample
 from gpu_thyro.study.cytology_categories import INDETERMINATE
 from gpu_thyro.study.labels import Classes
 from gpu_thyro.study.levels import holds_cytology
+from gpu_thyro.study.sample import Sample
 from gpu_thyro.study.settings import Settings
 from gpu_thyro.study.study_file import Study
 from gpu_thyro.study.table import plain_name
@@ -77,24 +78,27 @@ class Plan:
         and whether its cytology `is_indeterminate`.
         """
         is_trained = self.is_for_training and not self.is_untrained
-        rows = []
-        for sample in self.cohort.samples:
-            outcome = self.classes.outcome(sample.label) if self.classes else None
-            is_new = outcome is None or not is_trained
-            rows.append(
-                {
-                    "sample": sample.name,
-                    "patient": sample.patient,
-                    "outcome": outcome,
-                    "set": "new" if is_new else "cv" if sample.split == "train" else "validation",
-                    "site": sample.site,
-                    "batch": sample.batch,
-                    "date": sample.dates[0].first if sample.dates else None,
-                    "diagnosis": sample.label,
-                    "is_indeterminate": self.cytology.get(sample.name) in INDETERMINATE,
-                }
-            )
-        table = pd.DataFrame(rows).astype({"outcome": float, "date": "datetime64[s]"})
+        samples, classes, cytology = self.cohort.samples, self.classes, self.cytology
+        labels = {sample.label for sample in samples}
+        outcome_of = {label: classes.outcome(label) if classes else None for label in labels}
+
+        def set_of(sample: Sample) -> str:
+            if outcome_of[sample.label] is None or not is_trained:
+                return "new"
+            return "cv" if sample.split == "train" else "validation"
+
+        columns = {
+            "sample": [sample.name for sample in samples],
+            "patient": [sample.patient for sample in samples],
+            "outcome": [outcome_of[sample.label] for sample in samples],
+            "set": list(map(set_of, samples)),
+            "site": [sample.site for sample in samples],
+            "batch": [sample.batch for sample in samples],
+            "date": [sample.dates[0].first if sample.dates else None for sample in samples],
+            "diagnosis": [sample.label for sample in samples],
+            "is_indeterminate": [cytology.get(sample.name) in INDETERMINATE for sample in samples],
+        }
+        table = pd.DataFrame(columns).astype({"outcome": float, "date": "datetime64[s]"})
         return table.set_index("sample")
 
     @cached_property

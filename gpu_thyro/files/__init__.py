@@ -9,11 +9,10 @@ import unicodedata
 import uuid
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from gpu_thyro.errors import InputError
 
@@ -32,41 +31,8 @@ CHECKSUM = "checksum"
 
 _OWNER_AND_GROUP = 0o770
 
-# A lone sign or a plain number is harmless, and is a common way to write a label.
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+_in_a_fixed_order = json.JSONEncoder(sort_keys=True).encode
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-
-Arguments = ParamSpec("Arguments")
-Found = TypeVar("Found")
-Searches = dict[tuple[str, tuple[Any, ...]], Any]
-"""What each search for users' files found, by the name of its function and its arguments."""
-_recordings: dict[object, Searches] = {}
-
-
-def recorded_search(search: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
-    """Mark a function that looks for users' files, and that is called with positional arguments.
-
-    A second run repeats the first one's searches, to see whether they still find the same files.
-    """
-
-    @wraps(search)
-    def recording(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
-        found = search(*arguments, **keywords)
-        for searches in list(_recordings.values()):
-            searches.setdefault((search.__name__, (*arguments, *keywords.values())), found)
-        return found
-
-    return recording
-
-
-@contextmanager
-def recording_searches() -> Iterator[Searches]:
-    """Collect the searches that any thread makes while the block lasts."""
-    token = object()
-    try:
-        yield _recordings.setdefault(token, {})
-    finally:
-        del _recordings[token]
 
 
 class DiskFullError(OSError):
@@ -185,16 +151,10 @@ def _without_nan(content: Any) -> Any:
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     """A CSV file in which no cell is a formula to a spreadsheet."""
-    safe = table.copy(deep=False)
-    for column in table.select_dtypes(include=["object", "str"]):
-        safe[column] = table[column].map(_as_text)
-    safe.columns = [_as_text(column) for column in table.columns]
-    with atomic_path(path) as partial:
-        safe.to_csv(partial, index=False, lineterminator="\n")
+    from gpu_thyro.files.csv_text import csv_text
 
-
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(csv_text(table))
 
 
 def file_stems(names: list[str]) -> list[str]:
@@ -213,7 +173,7 @@ def file_stems(names: list[str]) -> list[str]:
 
 def digest_of(*parts: Any) -> str:
     """A key for any values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_in_a_fixed_order(parts).encode()).hexdigest()[:32]
 
 
 def arrays_digest(arrays: Mapping[str, "np.ndarray"]) -> str:
