@@ -140,8 +140,8 @@ def main(cases: int = CASES, fields_per_case: int = FIELDS_PER_CASE) -> None:
         warming = beside.submit(warm_up, write_study(folder / "small", smears, 8, 2))
         study = write_study(folder / "study", smears, cases, fields_per_case)
         sheet = pd.read_csv(study.with_name("cohort.csv"))
-        warming.result()
         os.sync()
+        warming.result()
 
         ours = {
             f"gpu_thyro's whole run, {title}": command(

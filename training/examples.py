@@ -1,17 +1,17 @@
 """Real and simulated fields with their targets, and the altered crops that train the network."""
 
-import io
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image
 from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from gpu_thyro.cytology.segmenter.architecture import DIAMETER_PX, INPUT_OF_LEVEL, NUCLEUS, SIZE
+from training.alterations import log_uniform, photographed, restained, sensor_noise
 from training.scenes import simulate_scene, with_blood
 
 CROP_PX = 80
@@ -108,17 +108,13 @@ class Batches:
         return inputs, targets, weights
 
 
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
 @lru_cache(2 * _SCENES_IN_USE)
 def _scene(seed: int, number: int) -> Example:
     rng = np.random.default_rng([seed, _OF_SCENE, number])
     side, diameter = 208, rng.uniform(13, 19)
     if rng.random() < _WRONG_SCALE_SHARE:
         is_small = rng.random() < 0.3
-        side, diameter = (112, rng.uniform(5, 7)) if is_small else (208, _log_uniform(26, 80, rng))
+        side, diameter = (112, rng.uniform(5, 7)) if is_small else (208, log_uniform(26, 80, rng))
     return Example.of(*simulate_scene(side, diameter, rng), diameter)
 
 
@@ -134,7 +130,7 @@ def _simulated_crop(scene: Example, rng: np.random.Generator) -> Crop:
 
 def _real_crop(field: Example, rng: np.random.Generator) -> Crop:
     if rng.random() < _WRONG_SCALE_SHARE:
-        zoom = _log_uniform(0.2, 0.7, rng) if rng.random() < 0.6 else _log_uniform(2.3, 6, rng)
+        zoom = log_uniform(0.2, 0.7, rng) if rng.random() < 0.6 else log_uniform(2.3, 6, rng)
         return _crop(field, zoom, _WRONG_SCALE_WEIGHT, rng, most_places=6)
     return _crop(field, _wanted_diameter(rng) / field.diameter, 1.5, rng, most_places=6)
 
@@ -144,7 +140,7 @@ def _hard_crops(field: Example, rng: np.random.Generator) -> list[Crop]:
     zooms = DIAMETER_PX * rng.uniform(1.5, 2.7, 2) / field.diameter
     large = [_crop(field, zoom, 0.7, rng, most_places=12) for zoom in zooms]
     bands = 1 if rng.random() < 0.7 else 3
-    spread = rng.normal(0, _log_uniform(12, 100, rng), (CROP_PX, CROP_PX, bands))
+    spread = rng.normal(0, log_uniform(12, 100, rng), (CROP_PX, CROP_PX, bands))
     spread = ndimage.gaussian_filter(spread, rng.uniform(0, 0.7), axes=(0, 1))
     levels = rng.uniform(0, 170) * rng.lognormal(0, 0.1 * rng.integers(2), 3) + spread
     noise = INPUT_OF_LEVEL.take(levels.clip(0, 255).astype(np.uint8))
@@ -155,14 +151,15 @@ def _crop(
     example: Example, zoom: float, weight: float, rng: np.random.Generator, most_places: int = 2
 ) -> Crop:
     side = min(round(CROP_PX / zoom), *example.image.size)
-    # The fullest of a few places. Always centring on nuclei would teach that all dark spots are.
+    # The crop is the fullest of a few random places. If it were always centred on a nucleus, the
+    # network would learn that every dark spot is one.
     places = rng.integers(1, most_places + 1)
     corners = rng.integers(np.array(example.image.size) - side + 1, size=(places, 2))
     box = max(
         ((x, y, x + side, y + side) for x, y in corners),
         key=lambda box: np.asarray(example.targets.crop(box).getchannel(NUCLEUS)).sum(),
     )
-    image = _photographed(_restained(example.image.crop(box), rng), rng)
+    image = photographed(restained(example.image.crop(box), rng), CROP_PX, rng)
     size, filters = (CROP_PX, CROP_PX), (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC)
     inputs = INPUT_OF_LEVEL.take(np.asarray(image.resize(size, filters[rng.integers(2)])))
     targets = np.asarray(example.targets.crop(box).resize(size, filters[0]), np.float32) / 255
@@ -172,56 +169,8 @@ def _crop(
     )
     targets[..., SIZE] = octaves + np.log2(CROP_PX / side / DIAMETER_PX)
     if rng.random() < 0.02:
-        inputs, targets = _noise(rng), np.zeros_like(targets)
+        inputs, targets = sensor_noise(CROP_PX, rng), np.zeros_like(targets)
     down, across = rng.choice([-1, 1], 2)
     order = (1, 0, 2) if rng.random() < 0.5 else (0, 1, 2)
     flipped = np.s_[::down, ::across]
     return inputs[flipped].transpose(order), targets[flipped].transpose(order), np.float32(weight)
-
-
-_DENSITY_OF_LEVEL = np.log(256 / np.arange(1, 257, dtype=np.float32))
-
-
-def _restained(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    """Another batch of stain, under another lamp, and at times before a grey camera."""
-    mixing = np.diag(rng.lognormal(0, 0.09, 3)) + rng.normal(0, 0.04, (3, 3))
-    saturation = rng.uniform(0.35, 1.25) if rng.random() < 0.4 else 1.0
-    mixing = (saturation * mixing + (1 - saturation) / 3) * _log_uniform(0.55, 1.5, rng)
-    density = _DENSITY_OF_LEVEL.take(np.asarray(image)) @ mixing.astype(np.float32)
-    exposure = rng.uniform(0.4, 0.85) if rng.random() < 0.25 else rng.uniform(0.85, 1.1)
-    white = 255 * exposure * rng.lognormal(0, 0.14 if rng.random() < 0.25 else 0.04, 3)
-    light = np.exp(-density) * white.astype(np.float32)
-    if rng.random() < 0.5:
-        bands = 3 if rng.random() < 0.5 else 1
-        light += _log_uniform(1, 9, rng) * rng.standard_normal(
-            (*light.shape[:2], bands), np.float32
-        )
-    image = Image.fromarray(light.clip(0, 255).astype(np.uint8))
-    return image.convert("L").convert("RGB") if rng.random() < 0.07 else image
-
-
-def _photographed(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    draw, pixel = rng.random(), image.width / CROP_PX
-    if draw < 0.25:
-        image = image.filter(ImageFilter.GaussianBlur(pixel * rng.uniform(0.4, 1.3)))
-    elif draw < 0.4:
-        image = image.filter(
-            ImageFilter.UnsharpMask(rng.uniform(0.8, 2), int(rng.integers(40, 150)), 0)
-        )
-    elif draw < 0.55:
-        coarse = (min(round(CROP_PX * rng.uniform(0.5, 0.9)), image.width),) * 2
-        image = image.resize(coarse).resize(image.size)
-    if rng.random() < 0.4:
-        compressed = io.BytesIO()
-        image.save(compressed, "JPEG", quality=int(rng.integers(45, 95)))
-        image = Image.open(compressed)
-    return image
-
-
-def _noise(rng: np.random.Generator) -> np.ndarray:
-    """A field with nothing in it but a sensor's noise, of any strength and coarseness."""
-    knots = round(CROP_PX / _log_uniform(1, 3, rng))
-    spread = rng.normal(0, _log_uniform(1, 90, rng), (knots, knots, rng.choice([1, 3])))
-    levels = rng.uniform(0, 255) * rng.lognormal(0, 0.06, 3) + spread
-    image = Image.fromarray(levels.clip(0, 255).astype(np.uint8))
-    return INPUT_OF_LEVEL[np.asarray(image.resize((CROP_PX, CROP_PX), Image.Resampling.BILINEAR))]
