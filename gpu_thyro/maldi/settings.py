@@ -18,18 +18,20 @@ class Recipe(Settings):
     """What is done to each spectrum. The defaults are those of the MALDIquant reference run."""
 
     spectra: Literal["auto", "profile", "centroid"] = "auto"
-    """Which kind the cubes hold, where their headers are wrong."""
+    """Whether the cubes hold profile or centroid spectra. Set it if their headers are wrong."""
     order: Literal["smooth,baseline", "baseline,smooth"] = "smooth,baseline"
-    """Which of the two steps comes first."""
+    """Whether smoothing or baseline removal comes first."""
     smoothing_half_window_points: int = Field(10, ge=0, le=200)
-    """Savitzky-Golay, over twice this plus one points; 0 turns it off. Under `auto` the default is
-    0, since binning smooths."""
+    """The half-window of Savitzky-Golay smoothing, in points; 0 turns it off. Under `auto` the
+    default is 0."""
     smoothing_degree: int = Field(3, ge=0, le=10)
     """The smoothing polynomial's degree."""
     baseline_half_window_points: int = Field(100, ge=0, le=2000)
-    """TopHat; 0 turns it off. Under `auto` the default is ten peak widths."""
+    """The half-window of TopHat baseline removal, in points; 0 turns it off. Under `auto` the
+    default is ten peak widths."""
     peak_half_window_points: int = Field(20, ge=1, le=2000)
-    """A peak is the maximum of this window. Under `auto` the default is 0.7 peak widths."""
+    """A peak must be the highest point within this many points on each side. Under `auto` the
+    default is 0.7 peak widths."""
     signal_to_noise: float = Field(3.0, ge=0)
     """A peak exceeds this many times the noise. Under `auto` the default is 4."""
 
@@ -44,20 +46,22 @@ class ExtractSettings(Recipe):
     """Everything that a cube's cached extract depends on."""
 
     method: Literal["auto", "paper"] = "auto"
-    """Find the cells and score their pixels, or follow the paper. With no `method`, a key that is
-    only the paper's selects it, as do `keep_features` and `classifier`."""
+    """`auto` finds the cells and scores their pixels, and `paper` follows the published method. If
+    this is not set, any key that only `paper` has selects it, as do `keep_features` and
+    `classifier`."""
     peak_width_ppm: float | None = Field(None, ge=3, le=50_000)
-    """`auto` only: a peak's width at half height, or three times the scatter of centroids. By
-    default it is measured."""
+    """`auto` only: the peaks' width at half height or, for centroids, three times their scatter
+    between pixels. By default it is measured from the cubes."""
     point_spacing_ppm: Positive | None = None
-    """`auto` only: the size of the points in which windows are counted. By default it is the
-    training cubes' spacing in the middle of their range."""
+    """`auto` only: the distance between points, for the windows that are given in points. By
+    default it is the training cubes' spacing in the middle of their m/z range."""
     level: Literal["mean", "pixel"] = "mean"
     """`paper` only: train on each cube's mean spectrum, or on single pixels."""
     pixels_per_cube: int = Field(200, ge=1, le=5000)
-    """`paper` only: at pixel level, the size of the sample that a cube's risk comes from."""
+    """`paper` only: at pixel level, how many sampled pixels a cube's risk is computed from."""
     tolerance_ppm: float = Field(2000.0, ge=1, le=50_000)
-    """How far a peak may lie from its bin. Under `auto` the default is one peak width."""
+    """How far apart two masses may lie and still be the same peak. Under `auto` the default is one
+    peak width."""
     verify_checksum: bool = True
     """Refuse an ibd file that fails its header's checksum."""
 
@@ -66,31 +70,35 @@ class MaldiSettings(ExtractSettings):
     file: Name = "file"
     """The sheet's column of imzML paths."""
     mask: Name | None = None
-    """The sheet's column of masks, which under `auto` mark the cells. A blank means no mask."""
+    """The sheet's column of mask files. Under `auto` a mask outlines the thyrocytes; under `paper`,
+    the pixels to read. A cube may have none."""
 
     recalibrate: bool = True
     """`auto` only: correct each cube's masses to the training cubes' reference."""
     cells: Literal["find", "all"] = "find"
     """`auto` only: find the cell pixels where the cubes are smears, or always keep every pixel."""
     min_cell_pixels: int = Field(10, ge=1)
-    """`auto` only: a smear with fewer gets no call."""
+    """`auto` only: a smear with fewer cell pixels than this gets no call."""
 
     binning: Literal["strict", "relaxed"] = "strict"
-    """`paper` only: whether a bin may hold two peaks of one spectrum (relaxed)."""
+    """`paper` only: `strict` never puts two peaks of one spectrum in a bin, and `relaxed` may,
+    keeping the taller."""
     min_frequency: float = Field(0.25, ge=0, le=1)
-    """`paper` only: the share of spectra that must have a bin."""
+    """`paper` only: a peak is kept if at least this share of the spectra have it."""
     min_clear_peaks: int = Field(1, ge=0)
-    """A cube with fewer has no usable signal; 0 turns the check off."""
+    """A cube with fewer peaks than this clearly above the noise gets no call; 0 turns the check
+    off."""
     pixels_per_patient: int = Field(100, ge=1, le=5000)
-    """`paper` only: at pixel level, the most that one patient adds to training."""
+    """`paper` only: at pixel level, the most pixels that one patient adds to training."""
 
     pls_components: int = Field(3, ge=1, le=20)
-    """For ranking features. Under `auto`, this key and those below shape only one candidate, the
-    classifier of the mean spectrum."""
+    """The number of partial least squares components by which peaks are ranked. Under `auto`, this
+    key, `subset_sizes`, `costs` and `gammas` affect only one candidate model, the SVM on the mean
+    spectrum."""
     subset_sizes: tuple[Annotated[int, Field(ge=1)], ...] = (5, 10, 20, 40)
-    """Numbers of features to try, beside all of them."""
+    """The numbers of top-ranked peaks to try, besides all peaks."""
     keep_features: int | None = Field(None, ge=1)
-    """Keep this many, whichever size scores best. The paper kept 20."""
+    """Keep exactly this many peaks, instead of choosing the number. The paper kept 20."""
     classifier: Literal["svm", "forest"] = "svm"
     """A radial SVM, or a forest of 200 trees."""
     costs: tuple[Positive, ...] = Field((0.1, 1.0, 10.0, 100.0), min_length=1)

@@ -1,6 +1,7 @@
 """Finding the cells and scoring them, against the truth of simulated smears."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from gpu_thyro.learn.classifier import RiskModel
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.maldi.auto import fitting
-from gpu_thyro.maldi.auto.cells import CellFinder, Content, MaskFilter
-from gpu_thyro.maldi.auto.materials import Material
+from gpu_thyro.maldi.auto.cells import CellFinder, Content, MaskFilter, SampledCube, learn_finders
+from gpu_thyro.maldi.auto.materials import HAEMOGLOBIN_MZ, Material
 from gpu_thyro.maldi.auto.quantiles import quantile_of_columns, quantile_of_sorted_rows
 from gpu_thyro.maldi.modality import Maldi
 from gpu_thyro.maldi.simulate import Proteome, SmearSimulator, write_smear
@@ -102,6 +103,20 @@ def test_cells_are_found_among_centroids_that_lack_most_of_their_peaks():
     is_cell = Material.learn(strengths, np.arange(48), is_centroid=True).level(strengths) > 1
     assert is_cell[kinds == 0].mean() > 0.8
     assert is_cell[kinds != 0].mean() < 0.002
+
+
+@pytest.mark.parametrize(("covered", "is_smear"), [(1.0, False), (0.6, True), (0.2, True)])
+def test_centroids_of_a_tissue_under_blood_are_no_smear(covered, is_smear):
+    """Blood suppresses the cells' 40 peaks, and the picker cuts at 10."""
+    rng, cubes = np.random.default_rng(0), []
+    cells, haemoglobin = rng.lognormal(np.log(25), 0.4, 40), np.array([90, 60, 400, 300])
+    for _ in range(8):
+        blood, has_cells = rng.exponential(1.5, (200, 1)), rng.random((200, 1)) < covered
+        heights = np.c_[has_cells * cells, blood * haemoglobin] / (1 + blood)
+        heights *= rng.lognormal(0, 0.2, heights.shape)
+        cubes.append(SampledCube(heights * (heights > 10), None))
+    panel = SimpleNamespace(mz=np.r_[np.linspace(3000, 7000, 40), HAEMOGLOBIN_MZ], is_centroid=True)
+    assert (learn_finders(cubes, panel, least_pixels=10)[0] is not None) == is_smear
 
 
 @pytest.mark.parametrize("rows", [1, 2, 5, 101, 1000])

@@ -19,6 +19,7 @@ LEAST_PIXELS_OF_PICTURE = 30
 _LEAST_PEAKS, _LEAST_SHARE_OF_PEAKS, _RIVALS = 5, 0.15, 2
 _MOST_BACKGROUND, _LEAST_SHARE_WITHOUT, _LEAST_SHARE_BESIDE_BLOOD = 0.2, 0.2, 0.05
 _PRESENT, _POOR, _LEAST_POOR_SHARE = 0.15, 0.6, 0.25
+_THIN_BLOOD, _LEAST_SHARE_OF_TISSUE = 0.25, 1 / 3
 _FILTER_PENALTY, _LEAST_DICE = 0.03, 0.7
 _USUAL_LEVEL, _CLEAR_LEVEL = 4.0, 1.4
 
@@ -128,6 +129,8 @@ def learn_finders(
     # A centroid that is absent may only have missed the instrument's threshold.
     if not found or (panel.is_centroid and not blood):
         return [None]
+    if panel.is_centroid and blood and _is_only_hidden_by(blood, found[0].material, strengths):
+        return [None]
     least_without = _LEAST_SHARE_BESIDE_BLOOD if blood else _LEAST_SHARE_WITHOUT
     is_smeared = partial(_is_smeared, images, richness, least_without)
     if not is_smeared(found[0]):
@@ -135,6 +138,19 @@ def learn_finders(
     likely = [found[0], *filter(is_smeared, found[1 : 1 + _RIVALS])]
     # Beside blood, the cubes are surely smears.
     return [*(finder(each.material) for each in likely), *([] if blood else [None])]
+
+
+def _is_only_hidden_by(blood: Material, material: Material, strengths: np.ndarray) -> bool:
+    """Whether a material is a tissue that lies everywhere, and seems absent under thick blood.
+
+    Blood suppresses other ions, and a peak picker then cuts them away. A smear lacks cells where
+    its blood is thin too. Cells that merely displace blood are told by how few pixels they fill.
+    """
+    holds, thickness = material.level(strengths) > 1, blood.level(strengths)
+    is_thin = thickness <= np.quantile(thickness, _THIN_BLOOD)
+    return bool(
+        np.mean(~holds[is_thin]) < _LEAST_SHARE_WITHOUT and holds.mean() > _LEAST_SHARE_OF_TISSUE
+    )
 
 
 def _is_smeared(
