@@ -18,7 +18,7 @@ def write_cube(path: Path, pixels: int, points: int = POINTS, seed: int = 0) -> 
     axis = time_of_flight_axis(points, 3000, 25_000)
     rng = np.random.default_rng(seed)
     spectra = Proteome.random(seed=0, peaks=150).spectra(
-        axis, np.full(DISTINCT_SPECTRA, seed % 2.0), rng
+        axis, np.full(min(pixels, DISTINCT_SPECTRA), seed % 2.0), rng
     )
     positions = ((pixel % _WIDTH + 1, pixel // _WIDTH + 1) for pixel in range(pixels))
     write_imzml(path, ((axis, *pixel) for pixel in zip(cycle(spectra), positions)))

@@ -19,11 +19,13 @@ from gpu_thyro.stats.roc import Ranking, auc_interval
 from gpu_thyro.workflow.stages.plan import make_plan
 
 
-
 def measure(patients: int, columns: int, shift: float = SHIFT) -> tuple[float, float]:
     """The CPU seconds of a whole run with default settings, and its cross-validated AUC."""
     with tempfile.TemporaryDirectory() as folder:
-        study, started = write_wide_study(Path(folder), patients, columns, shift), time.process_time()
+        study, started = (
+            write_wide_study(Path(folder), patients, columns, shift),
+            time.process_time(),
+        )
         outcome = gpu_thyro.run(study, Path(folder, "out"), device="cpu", ray="off", workers=1)
         return time.process_time() - started, outcome.metrics["wide"]["cv"]["auc"]["estimate"]
 

@@ -41,10 +41,15 @@ def write_new_patients(folder: Path, nodules: int, seed: int = 1, labelled: bool
     return _write_study_file(folder, "")
 
 
-def write_wide_study(folder: Path, patients: int, columns: int, shift: float = SHIFT, seed: int = 0) -> Path:
+def write_wide_study(
+    folder: Path, patients: int, columns: int, shift: float = SHIFT, seed: int = 0
+) -> Path:
     """A lab's own test. In cancer, its first few columns are higher by `shift` deviations."""
     folder.mkdir(parents=True, exist_ok=True)
-    outcomes, samples = np.arange(patients) % 5 % 2, [f"N{seed}-{row:06}" for row in range(patients)]
+    outcomes, samples = (
+        np.arange(patients) % 5 % 2,
+        [f"N{seed}-{row:06}" for row in range(patients)],
+    )
     x = np.random.default_rng(seed).normal(size=(patients, columns))
     x[:, :_PLANTED] += shift * outcomes[:, None]
     features = pd.DataFrame(x, pd.Index(samples, name="sample")).add_prefix("f")
