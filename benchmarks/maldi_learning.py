@@ -12,7 +12,7 @@ from gpu_thyro.learn.elimination import eliminate
 from gpu_thyro.learn.folds import Folds, folds_of
 from gpu_thyro.learn.paper_protocol import tune_on_selected
 from gpu_thyro.maldi import MaldiSettings
-from gpu_thyro.maldi.fitting import candidates_of
+from gpu_thyro.maldi.classifier import candidates_of
 
 SAMPLES, PEAKS = 24, 217
 

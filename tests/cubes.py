@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpu_thyro.compute.device import Device
-from gpu_thyro.maldi.extract import CubeExtract, extract_cube
+from gpu_thyro.maldi.extraction import CubeExtract
+from gpu_thyro.maldi.paper.extract import extract_cube
 from gpu_thyro.maldi.settings import ExtractSettings
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis, write_imzml
 from gpu_thyro.modality.passes import Workspace

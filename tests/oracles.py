@@ -11,7 +11,8 @@ from gpu_thyro.learn.paper_protocol import tune_on_selected
 from gpu_thyro.learn.pls import fit_pls
 from gpu_thyro.maldi import MaldiSettings, Spectra, pixel_peaks, processed_spectra, read_imzml
 from gpu_thyro.maldi.binning import NO_COLUMN, peak_matrices
-from gpu_thyro.maldi.fitting import bin_with, candidates_of
+from gpu_thyro.maldi.classifier import candidates_of
+from gpu_thyro.maldi.paper.fitting import bin_with
 from gpu_thyro.maldi.processing.loops import mad_noise
 from tests.cubes import extracted
 

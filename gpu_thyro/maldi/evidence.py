@@ -14,8 +14,8 @@ from gpu_thyro.maldi.auto.cells import LEAST_PIXELS_OF_PICTURE
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
 from gpu_thyro.maldi.auto.model import AutoModel, examine
 from gpu_thyro.maldi.figures import mz_label
-from gpu_thyro.maldi.model import MaldiModel
 from gpu_thyro.maldi.outputs import PIXEL_THRESHOLD
+from gpu_thyro.maldi.paper.model import MaldiModel
 from gpu_thyro.maldi.passes import RiskMaps
 from gpu_thyro.modality.evidence import Exhibit, Finding, NoduleEvidence
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.extraction import CubeExtract
 from gpu_thyro.maldi.processing.resampling import interpolate_at
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR, literal, new_figure, open_frame
 

@@ -25,7 +25,7 @@ from gpu_thyro.study.table import Table
 if TYPE_CHECKING:
     from gpu_thyro.learn.trainers import Backend
     from gpu_thyro.maldi.auto.model import AutoModel
-    from gpu_thyro.maldi.model import MaldiModel
+    from gpu_thyro.maldi.paper.model import MaldiModel
     from gpu_thyro.modality.panels import Output
 
 EitherModel: TypeAlias = "MaldiModel | AutoModel"
@@ -43,7 +43,7 @@ class Maldi(Modality[MaldiSettings, Records, "EitherModel"]):
     @property
     def model_type(self) -> "type[EitherModel]":
         from gpu_thyro.maldi.auto.model import AutoModel
-        from gpu_thyro.maldi.model import MaldiModel
+        from gpu_thyro.maldi.paper.model import MaldiModel
 
         return cast(Any, MaldiModel | AutoModel)
 
@@ -57,8 +57,8 @@ class Maldi(Modality[MaldiSettings, Records, "EitherModel"]):
     def fit(
         self, settings: MaldiSettings, training: Dataset[Records], inner: Folds, backend: "Backend"
     ) -> "Fit[EitherModel]":
-        from gpu_thyro.maldi import fitting as paper
         from gpu_thyro.maldi.auto import fitting as auto
+        from gpu_thyro.maldi.paper import fitting as paper
 
         fit_model = auto.fit_model if settings.method == "auto" else paper.fit_model
         return cast("Fit[EitherModel]", fit_model(settings, training, inner, backend.trainer))
@@ -89,8 +89,8 @@ class Maldi(Modality[MaldiSettings, Records, "EitherModel"]):
     def outputs(
         self, settings: MaldiSettings, result: "Result[Records, Any]"
     ) -> "Iterable[Output]":
-        from gpu_thyro.maldi import outputs as paper
         from gpu_thyro.maldi.auto import outputs as auto
+        from gpu_thyro.maldi.paper import outputs as paper
 
         return (auto.outputs if settings.method == "auto" else paper.outputs)(settings, result)
 

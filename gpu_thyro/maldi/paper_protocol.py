@@ -12,8 +12,9 @@ from gpu_thyro.learn.folds import CannotFitError, Fold
 from gpu_thyro.learn.paper_protocol import claimed_accuracy, tune_on_selected
 from gpu_thyro.maldi.auto.tables import cohort_shares
 from gpu_thyro.maldi.binning import Bins, peak_matrices
-from gpu_thyro.maldi.extract import CubeExtract
-from gpu_thyro.maldi.fitting import bin_cubes, candidates_of
+from gpu_thyro.maldi.classifier import candidates_of
+from gpu_thyro.maldi.extraction import CubeExtract
+from gpu_thyro.maldi.paper.fitting import bin_cubes
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.modality.analyses import Metrics, Training
 

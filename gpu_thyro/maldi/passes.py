@@ -22,7 +22,7 @@ from gpu_thyro.modality.passes import (
 
 if TYPE_CHECKING:
     from gpu_thyro.maldi.auto.model import AutoModel
-    from gpu_thyro.maldi.model import MaldiModel
+    from gpu_thyro.maldi.paper.model import MaldiModel
 
 CUDA_LIBRARIES = ("cupy",)
 PIXELS_GLANCED_AT = 20
@@ -67,8 +67,8 @@ class CubeExtraction(FilePass[Source]):
         return [checksum[0]] if checksum and self.settings.verify_checksum else []
 
     def run_piece(self, subject: Source, piece: Piece, work: Workspace) -> PassResult:
-        from gpu_thyro.maldi import extract as paper
         from gpu_thyro.maldi.auto import extract as auto
+        from gpu_thyro.maldi.paper import extract as paper
 
         extract_piece = (
             auto.extract_piece if self.settings.method == "auto" else paper.extract_piece
@@ -76,8 +76,8 @@ class CubeExtraction(FilePass[Source]):
         return extract_piece(*files_of(subject), self.settings, piece, work)
 
     def join(self, subject: Source, pieces: Sequence[Arrays], work: Workspace) -> PassResult:
-        from gpu_thyro.maldi import extract as paper
         from gpu_thyro.maldi.auto import extract as auto
+        from gpu_thyro.maldi.paper import extract as paper
 
         extract_cube = auto.extract_cube if self.settings.method == "auto" else paper.extract_cube
         return extract_cube(*files_of(subject), self.settings, work, pieces)
@@ -110,12 +110,12 @@ class RiskMaps(FilePass[ScoredCube]):
         return not subject.extract["is_centroid"]
 
     def run_piece(self, subject: ScoredCube, piece: Piece, work: Workspace) -> PassResult:
-        from gpu_thyro.maldi.maps import pixel_risks
+        from gpu_thyro.maldi.paper.maps import pixel_risks
 
         return pixel_risks(subject, self.settings, piece, work)
 
     def join(self, subject: ScoredCube, pieces: Sequence[Arrays], work: Workspace) -> PassResult:
-        from gpu_thyro.maldi.maps import risk_map
+        from gpu_thyro.maldi.paper.maps import risk_map
 
         return PassResult(risk_map(subject, pieces), work.device.kind)
 

@@ -9,11 +9,10 @@ from gpu_thyro.maldi.processing.bin_loops import decoded
 from gpu_thyro.maldi.processing.bins import CpuBins, CudaBins, PeakWindows
 from gpu_thyro.maldi.processing.cpu import CpuProfiles
 from gpu_thyro.maldi.processing.cuda import CudaProfiles
-from gpu_thyro.maldi.processing.loops import MAD_TO_SIGMA
 from gpu_thyro.maldi.processing.scan import Profiles
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis
-from gpu_thyro.maldi.spectra import Features, Grid, Spectra
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA, Features, Grid, Spectra
 
 
 def process(mz: np.ndarray, intensity: np.ndarray, recipe: Recipe) -> np.ndarray:

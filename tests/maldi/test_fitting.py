@@ -6,7 +6,7 @@ from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
 from gpu_thyro.maldi import MaldiSettings
 from gpu_thyro.maldi.modality import Maldi
-from gpu_thyro.maldi.model import MaldiModel
+from gpu_thyro.maldi.paper.model import MaldiModel
 from gpu_thyro.maldi.simulate import Proteome, time_of_flight_axis
 from tests.cubes import AXIS, PROTEOME, extracted, patient_spectra, write_cube
 from tests.datasets import dataset_of, fit, risks_of

@@ -5,8 +5,8 @@ import pytest
 
 from gpu_thyro.maldi import MaldiSettings, Recipe, Spectra, bin_peaks
 from gpu_thyro.maldi.binning import NO_COLUMN
-from gpu_thyro.maldi.extract import CubeExtract
-from gpu_thyro.maldi.fitting import bin_cubes
+from gpu_thyro.maldi.extraction import CubeExtract
+from gpu_thyro.maldi.paper.fitting import bin_cubes
 from gpu_thyro.maldi.processing.cpu import CpuProfiles
 from tests.cubes import AXIS, PROTEOME, patient_spectra
 

@@ -17,7 +17,7 @@ from gpu_thyro.cytology import CytologySettings
 from gpu_thyro.cytology.modality import Cytology
 from gpu_thyro.files import sealed
 from gpu_thyro.learn.plain_arrays import from_arrays, to_arrays
-from gpu_thyro.maldi.model import MaldiModel
+from gpu_thyro.maldi.paper.model import MaldiModel
 from gpu_thyro.workflow.stages.plan import make_plan
 from tests.datasets import dataset_of, fit
 from tests.studies import HERE, files_of

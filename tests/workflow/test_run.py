@@ -186,7 +186,7 @@ class TestResuming:
 
     def test_a_moved_cohort_is_recognised(self, resumable, rows, monkeypatch):
         shutil.copytree(Path(rows[0]["file"]).parent, resumable / "moved")
-        monkeypatch.setattr("gpu_thyro.maldi.extract.extract_cube", None)
+        monkeypatch.setattr("gpu_thyro.maldi.paper.extract.extract_cube", None)
         moved = [row | {"file": f"moved/{row['sample']}.imzML"} for row in rows]
         assert computed(run_rows(resumable, moved))[1:] == [0, 0]
 

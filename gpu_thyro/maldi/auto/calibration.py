@@ -12,7 +12,7 @@ import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.maldi.auto.peaks import greatest, nearest, recurring_peaks
-from gpu_thyro.maldi.auto.widths import evenly_chosen
+from gpu_thyro.maldi.auto.sampling import evenly_chosen
 
 _CUBE_LANDMARKS, _REFERENCE_LANDMARKS = 60, 200
 _MOST_SHIFT, _MOST_WIDTHS = 6000e-6, 20

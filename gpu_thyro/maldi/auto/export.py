@@ -14,7 +14,7 @@ import numpy as np
 from gpu_thyro.maldi.auto.cells import Content
 from gpu_thyro.maldi.auto.model import Examined
 from gpu_thyro.maldi.auto.panel import Reading
-from gpu_thyro.maldi.columns import distinct_names
+from gpu_thyro.maldi.tables import distinct_names
 
 _VERSIONS = {"anndata": "0.1.0", "dict": "0.1.0"}
 _USUAL_VERSION = "0.2.0"

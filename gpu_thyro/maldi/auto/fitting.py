@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_thyro.compute.ragged import starts_of
-from gpu_thyro.learn.calibration import fit_sigmoid
+from gpu_thyro.learn.calibration import fit_sigmoids
 from gpu_thyro.learn.classifier import RiskModel
 from gpu_thyro.learn.dataset import Dataset, Records
 from gpu_thyro.learn.folds import CannotFitError, Fold, Folds, class_balanced, patient_weights
@@ -27,7 +27,7 @@ from gpu_thyro.maldi.auto.pixel_model import (
     centre_and_spread,
     fit_rounds,
 )
-from gpu_thyro.maldi.fitting import tuned_classifier
+from gpu_thyro.maldi.classifier import tuned_classifier
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.modality.contract import Fit
 
@@ -213,14 +213,15 @@ def _pooled_candidates(
         for sample in fold.held_out:
             ascending = np.sort(of_sample[sample] @ slopes[:, column], axis=0)
             pooled[sample] = [pooling.of(ascending) for pooling in POOLINGS]
-    candidates = []
-    for turn in range(len(rounds)):
-        for pooling, scores in zip(POOLINGS, pooled[:, :, turn].T, strict=True):
-            sigmoid, _ = fit_sigmoid(scores, outcomes, weights)
-            candidates.append(
-                _Candidate(turn, Pooled(pooling, sigmoid), sigmoid.probability(scores))
-            )
-    return candidates
+    by_candidate = np.ascontiguousarray(pooled.T).reshape(-1, len(counts))
+    kinds, fitted = (
+        product(range(len(rounds)), POOLINGS),
+        fit_sigmoids(by_candidate, outcomes, weights),
+    )
+    return [
+        _Candidate(turn, Pooled(pooling, sigmoid), sigmoid.probability(scores))
+        for (turn, pooling), (sigmoid, _), scores in zip(kinds, fitted, by_candidate, strict=True)
+    ]
 
 
 def _choice(candidates: Sequence[_Candidate], outcomes: np.ndarray, weights: np.ndarray) -> int:

@@ -10,15 +10,16 @@ from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.maldi.auto.cells import CellFinder, Content, SampledCube, learn_finders
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
 from gpu_thyro.maldi.auto.panel import Panel, Pixels, Reading
-from gpu_thyro.maldi.auto.widths import evenly_chosen
-from gpu_thyro.maldi.model import (
+from gpu_thyro.maldi.auto.sampling import evenly_chosen
+from gpu_thyro.maldi.quality import least_share_recognised, share_recognised
+from gpu_thyro.maldi.refusals import (
     MIN_COVERAGE,
     covered,
     lack_of_coverage,
+    lack_of_familiar_peaks,
     lack_of_signal,
     other_kind,
 )
-from gpu_thyro.maldi.quality import least_share_recognised, share_recognised
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import Spectra
 
@@ -68,10 +69,7 @@ class Frame:
             return None
         needed = self.min_recognised / 2 if self.finder else self.min_recognised
         if (share := _recognised(reading)) < needed:
-            return (
-                f"the cube is unlike the training cubes: it shows {share:.0%} of the model's "
-                f"tallest peaks, and {needed:.0%} are needed"
-            )
+            return lack_of_familiar_peaks(share, needed)
         return None
 
     def find_cells(self, cube: CubeMatrix, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:

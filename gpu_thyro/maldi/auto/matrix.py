@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from gpu_thyro.learn.dataset import Arrays
-from gpu_thyro.maldi.auto.widths import seeded_order
-from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.auto.sampling import seeded_order
+from gpu_thyro.maldi.extraction import CubeExtract
 
 BLOCK_PIXELS = 1024
 SAMPLE = "sample"

@@ -14,7 +14,7 @@ from gpu_thyro.maldi.auto.frame import Frame
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
 from gpu_thyro.maldi.auto.panel import Reading
 from gpu_thyro.maldi.auto.pixel_model import PixelScorer, Pooling
-from gpu_thyro.maldi.model import risk_from_cubes
+from gpu_thyro.maldi.refusals import risk_from_cubes
 from gpu_thyro.maldi.spectra import Features
 from gpu_thyro.modality.contract import Risk
 

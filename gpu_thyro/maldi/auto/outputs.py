@@ -19,11 +19,11 @@ from gpu_thyro.maldi.auto.export import write_h5ad
 from gpu_thyro.maldi.auto.frame import Frame
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
 from gpu_thyro.maldi.auto.model import NO_PEAKS, AutoModel, Examined, as_shares, examine
-from gpu_thyro.maldi.columns import feature_table, qc_row
 from gpu_thyro.maldi.figures import Group, mz_label
-from gpu_thyro.maldi.model import lack_of_signal
 from gpu_thyro.maldi.passes import CellMaps
+from gpu_thyro.maldi.refusals import lack_of_signal
 from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.maldi.tables import feature_table, qc_row
 from gpu_thyro.modality.panels import Caution, Chart, Gallery, Listing, Output, Picture, Quality
 from gpu_thyro.modality.passes import Source
 from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring, StreamedFile

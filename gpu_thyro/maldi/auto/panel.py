@@ -11,12 +11,12 @@ from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.maldi.auto.calibration import Calibration, Reference
-from gpu_thyro.maldi.auto.extract import MOST_COLUMNS, bin_step, recipe_in_bins
 from gpu_thyro.maldi.auto.matrix import Block, CubeMatrix
 from gpu_thyro.maldi.auto.peaks import Peaks, greatest, profile_peaks, recurring_peaks
-from gpu_thyro.maldi.model import covered, enough_coverage
+from gpu_thyro.maldi.auto.stored_columns import MOST_COLUMNS, bin_step, recipe_in_bins
 from gpu_thyro.maldi.processing.bin_loops import decoded, median_codes, share_within
 from gpu_thyro.maldi.processing.bins import PeakWindows
+from gpu_thyro.maldi.refusals import covered, enough_coverage
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import Features, Grid
 

@@ -10,8 +10,8 @@ from gpu_thyro.maldi.auto.cells import Content
 from gpu_thyro.maldi.auto.frame import Frame
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
 from gpu_thyro.maldi.auto.model import AutoModel, Examined, examine, mean_shares
-from gpu_thyro.maldi.columns import qc_row, with_share_of_folds
 from gpu_thyro.maldi.settings import MaldiSettings
+from gpu_thyro.maldi.tables import qc_row, with_share_of_folds
 from gpu_thyro.modality.passes import Source
 
 

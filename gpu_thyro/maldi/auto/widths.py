@@ -6,7 +6,6 @@ rounded coarsely, so that it tells of the instrument and not of any patient.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpu_thyro.errors import DamagedFileError
+from gpu_thyro.maldi.auto.sampling import evenly_chosen, scattered_pixels
 from gpu_thyro.maldi.imzml.cube import Cube
 from gpu_thyro.maldi.imzml.representation import holds_centroids
 from gpu_thyro.maldi.settings import MaldiSettings
@@ -45,26 +45,6 @@ def settle(settings: MaldiSettings, cubes: Sequence[Path]) -> dict[str, Any]:
     }
     unstated = {key: derived[key] for key in derived if key not in settings.model_fields_set}
     return {"peak_width_ppm": width, "point_spacing_ppm": spacing, **unstated}
-
-
-def evenly_chosen(count: int, most: int) -> np.ndarray:
-    """Return at most `most` of the numbers below `count`, spread evenly."""
-    return np.arange(count) if count <= most else (2 * np.arange(most) + 1) * count // (2 * most)
-
-
-def seeded_order(coordinates: np.ndarray) -> np.ndarray:
-    """Return a random order of these pixels, which depends on their positions alone."""
-    return np.lexsort(coordinates.T)[_permutation(len(coordinates))]
-
-
-@lru_cache(maxsize=64)
-def _permutation(count: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(count)
-
-
-def scattered_pixels(coordinates: np.ndarray, pixels: np.ndarray, most: int) -> np.ndarray:
-    """Return a seeded sample of `pixels`, ascending."""
-    return np.sort(pixels[seeded_order(coordinates[pixels])[:most]])
 
 
 def _measure(paths: Sequence[Path], kind: str) -> tuple[float, float]:

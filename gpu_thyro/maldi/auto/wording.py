@@ -4,7 +4,7 @@ from gpu_thyro.learn.classifier import RiskModel
 from gpu_thyro.maldi.auto.cells import MaskFilter
 from gpu_thyro.maldi.auto.frame import Frame
 from gpu_thyro.maldi.auto.model import AutoModel
-from gpu_thyro.maldi.outputs import classifier_in_words
+from gpu_thyro.maldi.classifier import classifier_in_words
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.modality.panels import Method
 

@@ -8,10 +8,10 @@ import numpy as np
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.learn.batch_scoring import BatchScorer
 from gpu_thyro.learn.dataset import Arrays
-from gpu_thyro.maldi.extract import CubeExtract
+from gpu_thyro.maldi.extraction import CubeExtract
 from gpu_thyro.maldi.images import map_png
 from gpu_thyro.maldi.imzml.cube import Cube
-from gpu_thyro.maldi.model import MaldiModel
+from gpu_thyro.maldi.paper.model import MaldiModel
 from gpu_thyro.maldi.processing.scan import Processed, Scanner, segments_of
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.spectra import Features

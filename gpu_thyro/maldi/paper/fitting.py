@@ -6,21 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu_thyro.learn.classifier import TunedClassifier
 from gpu_thyro.learn.dataset import Dataset, Records
 from gpu_thyro.learn.folds import CannotFitError, Folds
-from gpu_thyro.learn.trainers import Candidate, ForestCandidate, SvmCandidate, Trainer
+from gpu_thyro.learn.trainers import Trainer
 from gpu_thyro.maldi.binning import Bins, bin_peaks
-from gpu_thyro.maldi.extract import CubeExtract
-from gpu_thyro.maldi.model import (
-    MaldiModel,
-    PeakFrame,
-    covered,
-    enough_coverage,
-    lack_of_signal,
-)
-from gpu_thyro.maldi.pixel_binning import clear_peaks, with_recurring_peaks
+from gpu_thyro.maldi.classifier import tuned_classifier
+from gpu_thyro.maldi.extraction import CubeExtract
+from gpu_thyro.maldi.paper.model import MaldiModel, PeakFrame
+from gpu_thyro.maldi.paper.pixel_binning import clear_peaks, with_recurring_peaks
 from gpu_thyro.maldi.quality import least_share_recognised, share_recognised
+from gpu_thyro.maldi.refusals import covered, enough_coverage, lack_of_signal
 from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.spectra import Features, Spectra, relative_spacing
 from gpu_thyro.modality.contract import Fit
@@ -48,23 +43,6 @@ def bin_cubes(
         for cube, peaks in zip(cubes, peak_lists, strict=True)
     )
     return with_recurring_peaks(bins, peak_lists, clear, settings)
-
-
-def candidates_of(settings: MaldiSettings, seed: int) -> list[Candidate]:
-    if settings.classifier == "forest":
-        return [ForestCandidate(seed=seed)]
-    return [SvmCandidate(cost, gamma) for cost in settings.costs for gamma in settings.gammas]
-
-
-def tuned_classifier(settings: MaldiSettings, inner: Folds, trainer: Trainer) -> TunedClassifier:
-    return TunedClassifier(
-        candidates=candidates_of(settings, inner.seed),
-        subset_sizes=settings.subset_sizes,
-        keep=settings.keep_features,
-        components=settings.pls_components,
-        inner=inner,
-        trainer=trainer,
-    )
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import numpy as np
 
 from gpu_thyro.compute.ragged import starts_of
 from gpu_thyro.maldi.binning import NO_COLUMN, Bins, bin_peaks
-from gpu_thyro.maldi.processing.loops import MAD_TO_SIGMA
 from gpu_thyro.maldi.settings import MaldiSettings, Recipe
-from gpu_thyro.maldi.spectra import Features, Spectra
+from gpu_thyro.maldi.spectra import MAD_TO_SIGMA, Features, Spectra
 
 _NOISE_SAMPLES, _CLEAR_DEVIATIONS = 41, 5
 _LEAST_PIXELS, _LEAST_SHARE = 2, 0.02
