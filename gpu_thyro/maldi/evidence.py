@@ -80,4 +80,6 @@ def _exhibits(
         shades = pictures.shades_of(mapped["contents"])
         picture = images.plain_png(at, shades, pictures.CONTENT_COLOURS)
         exhibits.append(Exhibit(picture, f"What the pixels hold{which}:", pictures.CONTENT_KEY))
-    return exhibits or [Exhibit(images.tic_images(at, extract["tic"])[0], "Total ion current.")]
+    if exhibits:
+        return exhibits
+    return [Exhibit(images.tic_png(at, images.tic_shades(extract["tic"])), "Total ion current.")]

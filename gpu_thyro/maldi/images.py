@@ -187,16 +187,15 @@ def thumbnail_colours(coordinates: np.ndarray, values: np.ndarray, palette: Pale
     return palette.rgba[_Layout(coordinates, _THUMBNAIL_SIDE).raster(values, palette)]
 
 
-def tic_images(coordinates: np.ndarray, tic: np.ndarray) -> tuple[bytes, bytes]:
-    """Return the total ion current image and its thumbnail, as PNGs.
-
-    The colours end at the 99th percentile, so that a hot spot hides nothing.
-    """
+def tic_shades(tic: np.ndarray) -> np.ndarray:
+    """Ion currents as shares of their 99th percentile, so that a hot spot hides nothing."""
     is_usable = tic > 0
     brightest = np.quantile(tic[is_usable], 0.99) if is_usable.any() else 1.0
-    shares = np.where(is_usable, tic / brightest, np.nan)
-    full = plain_png(coordinates, shares, ION_COLOURS, _TIC_SIDE)
-    return full, thumbnail(coordinates, shares, ION_COLOURS)
+    return np.where(is_usable, tic / brightest, np.nan)
+
+
+def tic_png(coordinates: np.ndarray, shades: np.ndarray) -> bytes:
+    return plain_png(coordinates, shades, ION_COLOURS, _TIC_SIDE)
 
 
 def _write(page: Image.Image, x: int, y: int, text: str, anchor: str = "m") -> None:

@@ -1,8 +1,9 @@
 """The files and the panels of the report that both methods make."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,27 +13,44 @@ from gpu_thyro.learn.dataset import Records
 from gpu_thyro.maldi import figures, images
 from gpu_thyro.maldi.passes import RiskMaps
 from gpu_thyro.modality import panels
-from gpu_thyro.modality.panels import (
-    Chart,
-    Evidence,
-    Gallery,
-    Output,
-    Picture,
-)
-from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring
+from gpu_thyro.modality.panels import Chart, Evidence, Gallery, Listing, Output, Picture
+from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring, StreamedFile
 
 PEAKS_DRAWN, PEAKS_LISTED = 10, 40
 # A threshold chosen for samples says nothing of pixels.
 PIXEL_THRESHOLD = 0.5
 CLASS_COLOURS = {0: panels.NEGATIVE_COLOUR, 1: panels.POSITIVE_COLOUR, None: panels.NEUTRAL_COLOUR}
+_QC_HEADINGS = {
+    "sample": "Sample",
+    "pixels": "Pixels",
+    "usable_pixels": "Usable",
+    "cell_pixels": "Cells",
+    "peaks": "Peaks",
+    "clear_peaks": "Clear peaks",
+    "mz_min": "From m/z",
+    "mz_max": "To m/z",
+    "mass_drift_ppm": "Drift (ppm)",
+    "calibration_match": "Match",
+    "flag": "Flag",
+}
+
+
+def picture_file(path: str, draw: Callable[[], bytes]) -> StreamedFile:
+    """A picture that is drawn only as it is written, which may be on another thread."""
+
+    def write(target: Path) -> None:
+        target.write_bytes(draw())
+
+    return StreamedFile(path, write)
 
 
 def tic_images(result: Result[Records, Any], stems: list[str]) -> Generator[Output, None, Gallery]:
     """Yield each cube's ion-current image, and return the gallery of their thumbnails."""
     pictures = []
     for (source, extract), stem in zip(result.files.items(), stems, strict=True):
-        image, thumbnail = images.tic_images(extract["coordinates"], extract["tic"])
-        yield RawFile(f"tic/{stem}.png", image)
+        coordinates, shades = extract["coordinates"], images.tic_shades(extract["tic"])
+        yield picture_file(f"tic/{stem}.png", partial(images.tic_png, coordinates, shades))
+        thumbnail = images.thumbnail(coordinates, shades, images.ION_COLOURS)
         pictures.append(Picture(source.sample, "", thumbnail, f"tic/{stem}.png"))
     return Gallery(
         "Total ion current",
@@ -68,6 +86,23 @@ def map_files(
         figures.colour_bar, images.RISK_COLOURS.colours, images.risk_label(scoring.classes)
     )
     return Gallery("Pixel maps", caption, pictures, legend)
+
+
+def peaks_listing(caption: str, selected: pd.DataFrame, columns: dict[str, pd.Series]) -> Listing:
+    """The table of the locked model's peaks, with a method's own `columns` after their ranks."""
+    table = pd.DataFrame({"Rank": selected["rank"], **columns})
+    if "selected_in_share_of_folds" in selected:
+        shares = selected["selected_in_share_of_folds"]
+        table["Also selected in folds"] = shares.map("{:.0%}".format)
+    return Listing("The locked model", caption, table.head(PEAKS_LISTED))
+
+
+def cubes_listing(caption: str, qc: pd.DataFrame, without: str = "") -> Listing:
+    """The table of quality control, with those of `_QC_HEADINGS` that the method has."""
+    shown = [column for column in _QC_HEADINGS if column in qc and column != without]
+    whole = ("mz_min", "mz_max", "mass_drift_ppm")
+    table = qc[shown].round(dict.fromkeys(whole, 0)).astype(dict.fromkeys(whole, "Int64"))
+    return Listing("Cubes", caption, table.rename(columns=_QC_HEADINGS))
 
 
 def drawn_labels(scoring: Scoring[Any]) -> dict[str, str]:

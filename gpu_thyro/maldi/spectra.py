@@ -145,6 +145,11 @@ class Features:
     def __len__(self) -> int:
         return len(self.mz)
 
+    def by_name(self, values: np.ndarray) -> dict[str, float]:
+        """One value for each feature, leaving out those that are NaN."""
+        pairs = zip(self.mz, values.tolist(), strict=True)
+        return {f"m/z {mz:.4f}": value for mz, value in pairs if not math.isnan(value)}
+
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(self.mz[chosen], self.lower[chosen], self.upper[chosen])
 

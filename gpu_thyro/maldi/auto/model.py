@@ -138,9 +138,7 @@ class AutoModel:
         return as_shares(mean_shares(cubes)[self.scorer.composition.columns])[self.heaviest]
 
     def features(self, record: Record) -> dict[str, float]:
-        shares = self.selected_shares(self._cells_of(record, None))
-        means = zip(self.selected.mz, shares.tolist(), strict=True)
-        return {f"m/z {mz:.4f}": mean for mz, mean in means if not np.isnan(mean)}
+        return self.selected.by_name(self.selected_shares(self._cells_of(record, None)))
 
     def assess(self, record: Record) -> Risk:
         """One risk from the cell pixels of every cube of the sample that can be called."""

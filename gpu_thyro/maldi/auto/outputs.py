@@ -26,22 +26,15 @@ from gpu_thyro.maldi.settings import MaldiSettings
 from gpu_thyro.maldi.tables import feature_table, qc_row
 from gpu_thyro.modality.panels import Caution, Chart, Gallery, Listing, Output, Picture, Quality
 from gpu_thyro.modality.passes import Source
-from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring, StreamedFile
+from gpu_thyro.modality.results import CsvFile, Result, Scoring, StreamedFile
 
 _CUBES_PER_CLASS = 3
 _MAP_CAPTION = "Each cell pixel's own risk. Dark grey holds no cells, or is a no-call."
-_QC_HEADINGS = {
-    "sample": "Sample",
-    "pixels": "Pixels",
-    "usable_pixels": "Usable",
-    "cell_pixels": "Cells",
-    "clear_peaks": "Clear peaks",
-    "mz_min": "From m/z",
-    "mz_max": "To m/z",
-    "mass_drift_ppm": "Drift (ppm)",
-    "calibration_match": "Match",
-    "flag": "Flag",
-}
+_QC_CAPTION = (
+    "Drift is the mass error against the model's reference, before it was corrected. Match is the "
+    "share of a cube's tallest peaks that then lie on the reference's. A cube with no drift given "
+    "matched too poorly to be shifted."
+)
 
 AutoResult = Result[Records, AutoModel]
 
@@ -100,7 +93,7 @@ def outputs(settings: MaldiSettings, result: AutoResult) -> Iterator[Output]:
         "training cells' mean (yellow). At full size the next ranked are shown too.",
         of_ions,
     )
-    yield Quality(_qc_listing(qc))
+    yield Quality(common.cubes_listing(_QC_CAPTION, qc, without="peaks"))
     yield Quality(Gallery("Cells", wording.cells(frame), of_cells, figures.content_legend))
     yield Quality(tic_gallery)
     yield common.evidence(scoring, "cell pixels" if frame.finder else "pixels")
@@ -120,7 +113,7 @@ def _examined(frame: Frame, result: AutoResult, source: Source) -> tuple[Examine
 
 
 def _cell_files(source: Source, cube: Examined, file: str) -> Generator[Output, None, Picture]:
-    yield RawFile(file, pictures.contents_png(cube))
+    yield common.picture_file(file, partial(pictures.contents_png, cube))
     shades = pictures.shades_of(cube.contents)
     thumbnail = images.thumbnail(cube.coordinates, shades, pictures.CONTENT_COLOURS)
     return Picture(source.sample, f"{cube.cell_pixels:,} cell pixels", thumbnail, file)
@@ -130,7 +123,7 @@ def _ion_files(
     source: Source, cube: Examined, scoring: Scoring[AutoModel], file: str
 ) -> Generator[Output, None, Picture]:
     ions = pictures.Ions.of(cube, scoring.locked)
-    yield RawFile(file, ions.png())
+    yield common.picture_file(file, ions.png)
     thumbnail = images.thumbnail(cube.coordinates, ions.shades[0], images.ION_COLOURS)
     return Picture(source.sample, scoring.caption(source.sample), thumbnail, file)
 
@@ -209,28 +202,9 @@ def _ion_images(
 
 
 def _model_listing(model: AutoModel, selected: pd.DataFrame) -> Listing:
-    table = pd.DataFrame(
-        {
-            "Rank": selected["rank"],
-            "m/z": selected["mz"].map(mz_label),
-            "Slope per SD": selected["slope"].map("{:+.2f}".format),
-        }
-    )
-    if "selected_in_share_of_folds" in selected:
-        table["Also selected in folds"] = selected["selected_in_share_of_folds"].map(
-            "{:.0%}".format
-        )
+    columns = {
+        "m/z": selected["mz"].map(mz_label),
+        "Slope per SD": selected["slope"].map("{:+.2f}".format),
+    }
     caption = f"{wording.verdict(model)} These peaks weigh most, as in maldi/selected_peaks.csv."
-    return Listing("The locked model", caption, table.head(common.PEAKS_LISTED))
-
-
-def _qc_listing(qc: pd.DataFrame) -> Listing:
-    whole = dict.fromkeys(("mz_min", "mz_max", "mass_drift_ppm"), 0)
-    table = qc[list(_QC_HEADINGS)].round(whole).astype(dict.fromkeys(whole, "Int64"))
-    return Listing(
-        "Cubes",
-        "Drift is the mass error against the model's reference, before it was corrected. Match is "
-        "the share of a cube's tallest peaks that then lie on the reference's. A cube with no "
-        "drift given matched too poorly to be shifted.",
-        table.rename(columns=_QC_HEADINGS),
-    )
+    return common.peaks_listing(caption, selected, columns)

@@ -110,8 +110,7 @@ class MaldiModel:
         return mean_of_defined(np.concatenate([np.empty((0, len(features))), *rows]))
 
     def features(self, record: Record) -> dict[str, float]:
-        means = zip(self.selected.mz, self.mean_row(record, self.selected).tolist(), strict=True)
-        return {f"m/z {mz:.4f}": mean for mz, mean in means if not np.isnan(mean)}
+        return self.selected.by_name(self.mean_row(record, self.selected))
 
     def assess(self, record: Record) -> Risk:
         """One risk from every cube of the sample that can be called."""

@@ -13,10 +13,11 @@ from gpu_thyro.maldi.extraction import CubeExtract
 from gpu_thyro.maldi.outputs import (
     CLASS_COLOURS,
     PEAKS_DRAWN,
-    PEAKS_LISTED,
+    cubes_listing,
     drawn_labels,
     evidence,
     map_files,
+    peaks_listing,
     spectra_charts,
     tic_images,
 )
@@ -36,17 +37,7 @@ from gpu_thyro.modality.results import CsvFile, Result, Scoring
 _MAP_CAPTION = (
     "Each pixel's own risk; dark grey is a no-call. Glass that no mask hides is scored too."
 )
-_QC_HEADINGS = {
-    "sample": "Sample",
-    "pixels": "Pixels",
-    "usable_pixels": "Usable",
-    "peaks": "Peaks",
-    "clear_peaks": "Clear peaks",
-    "mz_min": "From m/z",
-    "mz_max": "To m/z",
-    "mass_drift_ppm": "Drift (ppm)",
-    "flag": "Flag",
-}
+_QC_CAPTION = "Clear peaks stand well above nearby noise. Drift is against the model's peaks."
 
 
 def outputs(settings: MaldiSettings, result: Result[Records, MaldiModel]) -> Iterator[Output]:
@@ -66,14 +57,7 @@ def outputs(settings: MaldiSettings, result: Result[Records, MaldiModel]) -> Ite
     yield from _spectra_charts(result, scoring)
     yield _model_listing(scoring.locked, selected, settings)
     yield maps
-    whole_numbers = dict.fromkeys(("mz_min", "mz_max", "mass_drift_ppm"), "Int64")
-    yield Quality(
-        Listing(
-            "Cubes",
-            "Clear peaks stand well above nearby noise. Drift is against the model's peaks.",
-            qc[list(_QC_HEADINGS)].round().astype(whole_numbers).rename(columns=_QC_HEADINGS),
-        )
-    )
+    yield Quality(cubes_listing(_QC_CAPTION, qc))
     yield Quality(tic_gallery)
     yield evidence(scoring)
     yield _method(scoring.locked, settings)
@@ -135,18 +119,12 @@ def _spectra_charts(
 
 def _model_listing(model: MaldiModel, selected: pd.DataFrame, settings: MaldiSettings) -> Listing:
     rows = "single pixels" if settings.level == "pixel" else "each cube's mean spectrum"
-    shown = selected.head(PEAKS_LISTED)
-    table = pd.DataFrame({"Rank": shown["rank"], "m/z": shown["mz"].map("{:.2f}".format)})
-    for column, heading in (
-        ("found_in_share", "Found in training spectra"),
-        ("selected_in_share_of_folds", "Also selected in folds"),
-    ):
-        if column in shown:
-            table[heading] = shown[column].map("{:.0%}".format)
-    return Listing(
-        "The locked model",
-        f"{classifier_in_words(model.risk)} on {len(selected)} of "
-        f"{len(model.frame.features)} peaks, trained on {rows}. "
-        "All of them are listed in maldi/selected_peaks.csv.",
-        table,
+    columns = {
+        "m/z": selected["mz"].map("{:.2f}".format),
+        "Found in training spectra": selected["found_in_share"].map("{:.0%}".format),
+    }
+    caption = (
+        f"{classifier_in_words(model.risk)} on {len(selected)} of {len(model.frame.features)} "
+        f"peaks, trained on {rows}. All of them are listed in maldi/selected_peaks.csv."
     )
+    return peaks_listing(caption, selected, columns)

@@ -1,8 +1,11 @@
 """The CPU's inner loops. Each spectrum goes through every step while it is in the core's cache.
 
 SciPy's filters give the same numbers, but one step at a time, in float64 and without vector
-instructions. Loops here index slices from zero: any other index makes Numba test for a negative
-one, and LLVM then will not vectorise.
+instructions. Plain loops here index slices from zero, since any other index makes Numba test for a
+negative one, and LLVM then will not vectorise. Where it cannot do so anyway, the loops use `lanes`.
+
+Numba's cache notices changes to this file alone. After editing `lanes`, `median` or `top_hat`,
+delete the `__pycache__` beside them.
 """
 
 from typing import Any

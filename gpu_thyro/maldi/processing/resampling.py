@@ -129,7 +129,13 @@ def _claim_peaks(
 
 @compiled
 def _sum_aligned(rows: np.ndarray, total: np.ndarray) -> None:
-    for row in range(len(rows)):
+    """Rows are added in order, but four in one pass over the total."""
+    whole = len(rows) // 4 * 4
+    for row in range(0, whole, 4):
+        first, second, third, fourth = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
+        for i in range(len(total)):
+            total[i] = total[i] + first[i] + second[i] + third[i] + fourth[i]
+    for row in range(whole, len(rows)):
         spectrum = rows[row]
         for i in range(len(total)):
             total[i] += spectrum[i]
