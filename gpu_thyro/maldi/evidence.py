@@ -14,8 +14,8 @@ from gpu_thyro.maldi.auto.cells import LEAST_PIXELS_OF_PICTURE
 from gpu_thyro.maldi.auto.matrix import CubeMatrix
 from gpu_thyro.maldi.auto.model import AutoModel, examine
 from gpu_thyro.maldi.figures import mz_label
-from gpu_thyro.maldi.model import MaldiModel
 from gpu_thyro.maldi.outputs import PIXEL_THRESHOLD
+from gpu_thyro.maldi.paper.model import MaldiModel
 from gpu_thyro.maldi.passes import RiskMaps
 from gpu_thyro.modality.evidence import Exhibit, Finding, NoduleEvidence
 from gpu_thyro.modality.panels import NEUTRAL_COLOUR
@@ -80,4 +80,6 @@ def _exhibits(
         shades = pictures.shades_of(mapped["contents"])
         picture = images.plain_png(at, shades, pictures.CONTENT_COLOURS)
         exhibits.append(Exhibit(picture, f"What the pixels hold{which}:", pictures.CONTENT_KEY))
-    return exhibits or [Exhibit(images.tic_images(at, extract["tic"])[0], "Total ion current.")]
+    if exhibits:
+        return exhibits
+    return [Exhibit(images.tic_png(at, images.tic_shades(extract["tic"])), "Total ion current.")]
