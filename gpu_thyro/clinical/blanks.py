@@ -66,9 +66,13 @@ class Moments:
         if not len(incomplete := np.flatnonzero(is_blank.any(axis=1))):
             return x
         completed, standard = x.copy(), (x - self.centres) / self.scales
-        patterns, pattern_of = np.unique(is_blank[incomplete], axis=0, return_inverse=True)
-        for number, blank in enumerate(patterns):
-            rows, precision = incomplete[pattern_of == number], self.precision[blank]
+        # Rows with the same blanks are solved together.
+        patterns = np.packbits(is_blank[incomplete], axis=1)
+        order = np.lexsort(patterns.T)
+        changes = 1 + np.flatnonzero(np.diff(patterns[order], axis=0).any(axis=1))
+        for rows in np.split(incomplete[order], changes):
+            blank = is_blank[rows[0]]
+            precision = self.precision[blank]
             gains = -np.linalg.solve(precision[:, blank], precision[:, ~blank])
             # A row's result must not depend on its batch, which a matrix product does not promise.
             expected = np.einsum("nk,bk->nb", standard[np.ix_(rows, ~blank)], gains)

@@ -31,9 +31,23 @@ class Values:
         by_row = self.numbers[rows], self.keys[rows], self.cells[rows]
         return type(self)(self.predictors, self.kinds, self.units, *by_row)
 
+    @cached_property
+    def is_level(self) -> np.ndarray:
+        return self.keys != ""
+
     @property
     def is_unknown(self) -> np.ndarray:
-        return np.isnan(self.numbers) & (self.keys == "")
+        return np.isnan(self.numbers) & ~self.is_level
+
+    def has(self, predictor: int, key: str) -> np.ndarray:
+        """Return which samples have this level. It is remembered, as comparing text is slow."""
+        if (predictor, key) not in self._masks:
+            self._masks[predictor, key] = self.keys[:, predictor] == key
+        return self._masks[predictor, key]
+
+    @cached_property
+    def _masks(self) -> dict[tuple[int, str], np.ndarray]:
+        return {}
 
     @property
     def is_limit(self) -> np.ndarray:
@@ -126,7 +140,7 @@ class Coding:
         number and a blank do.
         """
         named = self._named_levels(values)
-        return np.where((named < 0) & (values.keys != ""), self.other_levels, named)
+        return np.where((named < 0) & values.is_level, self.other_levels, named)
 
     def is_unnamed(self, values: Values) -> np.ndarray:
         """Whether each value is a level that training did not have, or had too rarely to name.
@@ -134,23 +148,28 @@ class Coding:
         A predictor whose levels are all forgotten plays no part, and has no such value.
         """
         has_levels = np.bincount(self.level_owners, minlength=len(self.kinds)) > 0
-        return (values.keys != "") & (self._named_levels(values) < 0) & has_levels
+        return values.is_level & (self._named_levels(values) < 0) & has_levels
 
     def _named_levels(self, values: Values) -> np.ndarray:
         found = np.full(values.keys.shape, -1)
-        levels, matches = np.nonzero(values.keys.T[self.level_owners] == self.level_keys[:, None])
-        found[matches, self.level_owners[levels]] = levels
+        owners, keys = self.level_owners.tolist(), self.level_keys.tolist()
+        for level, (place, key) in enumerate(zip(owners, keys, strict=True)):
+            np.copyto(found[:, place], level, where=values.has(place, key))
         for place, key, into in self.joined:
             is_target = (self.level_owners == place) & (self.level_keys == into)
-            found[values.keys[:, place] == key, place] = is_target.argmax()
+            found[values.has(place, key), place] = is_target.argmax()
         return found
 
-    def matrix(self, values: Values) -> np.ndarray:
-        """Return the design matrix, without the intercept's column. What is not known is NaN."""
-        x = values.numbers[:, self.owners]
+    def matrix(self, values: Values, numbers: np.ndarray | None = None) -> np.ndarray:
+        """Return the design matrix, without the intercept's column. What is not known is NaN.
+
+        If `numbers` are given, they are used in place of those of `values`.
+        """
+        numbers = values.numbers if numbers is None else numbers
+        x = numbers[:, self.owners]
         if (is_level := self.column_levels >= 0).any():
             levels = self.levels(values)[:, self.owners[is_level]]
             x[:, is_level] = np.where(levels < 0, np.nan, levels == self.column_levels[is_level])
         for curve in self.curves:
-            x[:, self.owners == curve.predictor] = curve.basis(values.numbers[:, curve.predictor])
+            x[:, self.owners == curve.predictor] = curve.basis(numbers[:, curve.predictor])
         return x

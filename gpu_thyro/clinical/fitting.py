@@ -73,7 +73,8 @@ def _risks_of_refits(
     for number in np.flatnonzero(fits.is_fitted).tolist():
         fold, coefficients = folds[number], design.to_natural @ fits.coefficients[number]
         # Every column rises with its number, so this clamps to the fold's training range.
-        clamped = x[fold.held_out].clip(x[fold.training].min(axis=0), x[fold.training].max(axis=0))
+        trained = x.T.take(fold.training, axis=1)
+        clamped = x[fold.held_out].clip(trained.min(axis=1), trained.max(axis=1))
         totals[fold.held_out] += expit(coefficients[0] + clamped @ coefficients[1:])
         counts[fold.held_out] += 1
     counts[(counts == 0) | np.isnan(model.risks(values))] = np.nan

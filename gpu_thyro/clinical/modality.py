@@ -58,7 +58,9 @@ class Clinical(Modality[ClinicalSettings, Rows, "ClinicalModel"]):
         return assess(model, Values.of(data.extracts))
 
     def features(self, model: "ClinicalModel", data: Dataset[Rows]) -> Sequence[Features]:
-        return [model.features(sample) for sample in data.extracts]
+        from gpu_thyro.clinical.coding import Values
+
+        return model.features(Values.of(data.extracts))
 
     def sheet_columns(self, settings: ClinicalSettings) -> Iterable[str]:
         return settings.predictors

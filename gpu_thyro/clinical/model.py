@@ -1,6 +1,6 @@
 """A fitted nomogram: its predictors' coding and coefficients, and when it gives no call."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from gpu_thyro.clinical.blanks import Moments
 from gpu_thyro.clinical.coding import Coding, Values
-from gpu_thyro.learn.dataset import Arrays
 from gpu_thyro.modality.doubt import MOST_DOUBT
 from gpu_thyro.study.cells import NUMBER
 from gpu_thyro.study.levels import CYTOLOGY_SCALES
@@ -58,7 +57,7 @@ class ClinicalModel:
         is_outside = (np.abs(values.numbers - clamped) > 0) & self.is_kept
         is_blank, is_unnamed = values.is_unknown & self.is_kept, coding.is_unnamed(values)
         # Format 1 has exact extremes, which sound values pass, and must keep its risks for them.
-        effects = self._effects(replace(values, numbers=clamped) if self.moments else values)
+        effects = self._effects(coding.matrix(values, clamped if self.moments else None))
 
         doubts = np.zeros(effects.shape)
         for place in np.flatnonzero(is_outside.any(axis=0)).tolist():
@@ -76,16 +75,19 @@ class ClinicalModel:
         risks = np.where(is_called, expit(self.intercept + effects.sum(axis=1)), np.nan)
         return Scored(risks, effects, is_blank, is_outside, is_unnamed, doubts, is_mute)
 
-    def _effects(self, values: Values) -> np.ndarray:
+    def _effects(self, x: np.ndarray) -> np.ndarray:
         coding = self.coding
         is_used = self.is_kept[coding.owners]
-        x = coding.matrix(values)[:, is_used]
+        x = x[:, is_used]
         if self.moments:
             x = self.moments.completed(x)
         else:
             x = np.where(np.isnan(x), coding.filled_row[is_used], x)
-        effects = np.zeros(values.numbers.shape)
-        np.add.at(effects.T, coding.owners[is_used], (x * self.slopes[is_used]).T)
+        effects = np.zeros((len(x), len(self.is_kept)))
+        for owner, slope, column in zip(
+            coding.owners[is_used], self.slopes[is_used], x.T, strict=True
+        ):
+            effects[:, owner] += slope * column
         return effects
 
     def _moves(self, predictor: int, numbers: np.ndarray) -> np.ndarray:
@@ -135,16 +137,13 @@ class ClinicalModel:
     def spans(self) -> np.ndarray:
         return np.ptp(self.effect_ranges, axis=1)
 
-    def features(self, sample: Arrays) -> dict[str, float | str]:
-        return {
-            str(name): float(number) if kind == NUMBER else str(key)
-            for name, kind, number, key, is_kept in zip(
-                self.coding.predictors,
-                self.coding.kinds,
-                sample["numbers"],
-                sample["keys"],
-                self.is_kept,
-                strict=True,
-            )
-            if is_kept and (key or not np.isnan(number))
-        }
+    def features(self, values: Values) -> list[dict[str, float | str]]:
+        """Return each sample's known values of the model's predictors, by name."""
+        found: list[dict[str, float | str]] = [{} for _ in values.numbers]
+        is_known = ~values.is_unknown
+        for place in np.flatnonzero(self.is_kept).tolist():
+            name, rows = str(self.coding.predictors[place]), np.flatnonzero(is_known[:, place])
+            column = values.numbers if self.coding.kinds[place] == NUMBER else values.keys
+            for row, value in zip(rows.tolist(), column[rows, place].tolist(), strict=True):
+                found[row][name] = value
+        return found

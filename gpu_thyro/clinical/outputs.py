@@ -1,35 +1,29 @@
 """The files in `clinical/`, and the nomogram's part of the report."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from gpu_thyro.clinical import figures, tables
 from gpu_thyro.clinical.analyses import ESTIMATES, Estimates
 from gpu_thyro.clinical.calculator import calculator_page
+from gpu_thyro.clinical.cautions import cautions
 from gpu_thyro.clinical.coding import Coding, Values
+from gpu_thyro.clinical.explanations import explanations
 from gpu_thyro.clinical.model import ClinicalModel
 from gpu_thyro.clinical.nomogram import draw_nomogram
 from gpu_thyro.clinical.points import Points
-from gpu_thyro.clinical.regression import PENALTIES
-from gpu_thyro.clinical.settings import ClinicalSettings, is_among
-from gpu_thyro.clinical.sharing import rare_levels
+from gpu_thyro.clinical.settings import ClinicalSettings
 from gpu_thyro.clinical.terms import learn_coding
-from gpu_thyro.clinical.univariate import separations, univariate_table
-from gpu_thyro.clinical.variants import Variants
+from gpu_thyro.clinical.univariate import univariate_table
 from gpu_thyro.errors import counted, listing
 from gpu_thyro.learn.dataset import Dataset, Rows
 from gpu_thyro.learn.plain_arrays import from_arrays
 from gpu_thyro.modality.doubt import MOST_DOUBT
 from gpu_thyro.modality.grey_zone import grey_zone_outputs, groups_against_calls
 from gpu_thyro.modality.panels import (
-    Caution,
     Chart,
-    Evidence,
     Link,
     Listing,
     Method,
@@ -42,8 +36,6 @@ from gpu_thyro.modality.panels import (
 from gpu_thyro.modality.results import CsvFile, RawFile, Result, Scoring
 from gpu_thyro.stats.disclosure import LEAST_PATIENTS
 
-_PREDICTORS_NAMED = 5
-_LEAST_SHIFT = 0.1
 _WHY_LOCKED = {
     "full": "is the default: in a small cohort, selection discards more signal than noise",
     "selected": "was asked for",
@@ -75,7 +67,7 @@ def outputs(settings: ClinicalSettings, result: Result[Rows, ClinicalModel]) -> 
     draw = partial(draw_nomogram, points, settings, class_name(classes.positive))
     yield Chart("nomogram", "Nomogram", caption, draw, formats=("pdf", "svg"), needs_a_cohort=False)
     yield from grey_zone_outputs(scoring.risks, scoring.metrics, result.detail, settings, classes)
-    yield _evidence(result.data.names, values, scoring)
+    yield explanations(result.data.names, values, scoring)
     caption = "No row is dropped for a missing value."
     yield Quality(Listing("Predictors", caption, as_headings(qc), needs_a_cohort=True))
     yield _method(points.model, settings)
@@ -117,60 +109,6 @@ def _in_words(coding: Coding, place: int) -> str:
     return f"{term} (a restricted cubic spline with {knots} knots)" if knots else term
 
 
-def _evidence(samples: list[str], values: Values, scoring: Scoring[ClinicalModel]) -> Evidence:
-    """Only the locked model's points agree with the nomogram, so a fold's model gives none."""
-    points = Points.of(scoring.locked).of_samples(values)
-    shifts = np.where(values.is_unknown, 0, _held_out_shifts(samples, values, scoring))
-    names, called, by_sample = values.predictors.tolist(), set(scoring.risks.index), {}
-    for row, sample in enumerate(samples):
-        if sample not in called:
-            continue
-        stated = zip(names, values.numbers[row].tolist(), values.cells[row].tolist(), strict=True)
-        found = [
-            f"{name} {cell or ('not given' if math.isnan(number) else format(number, 'g'))}"
-            for name, number, cell in stated
-        ]
-        if scoring.models_of[sample][0] is scoring.locked:
-            by_sample[sample] = _in_points(found, points[row])
-        else:
-            by_sample[sample] = _in_directions(found, shifts[row])
-    return Evidence(by_sample)
-
-
-def _held_out_shifts(
-    samples: list[str], values: Values, scoring: Scoring[ClinicalModel]
-) -> np.ndarray:
-    """How far each value moves the log-odds from the cohort's mean, in the sample's own folds."""
-    rows_of, counts = defaultdict(list), np.ones((len(samples), 1))
-    for row, sample in enumerate(samples):
-        counts[row] = len(scoring.models_of[sample]) or 1
-        for model in scoring.models_of[sample]:
-            rows_of[id(model)].append(row)
-    shifts = np.zeros(values.numbers.shape)
-    for model in scoring.fold_models:
-        effects, rows = model.score(values).effects, rows_of[id(model)]
-        shifts[rows] += effects[rows] - effects.mean(axis=0)
-    return shifts / counts
-
-
-def _in_points(found: list[str], points: np.ndarray) -> str:
-    most = [place for place in np.argsort(-points, kind="stable") if points[place] >= 0.5]
-    named = [f"{found[place]}: {points[place]:.0f}" for place in most[:_PREDICTORS_NAMED]]
-    if rest := most[_PREDICTORS_NAMED:]:
-        named.append(f"{counted(len(rest), 'other')}: {points[rest].sum():.0f}")
-    total = f"{counted(round(points.sum()), 'point')} on the nomogram"
-    return f"{total} ({'; '.join(named)})" if named else total
-
-
-def _in_directions(found: list[str], shifts: np.ndarray) -> str:
-    largest = np.argsort(-np.abs(shifts), kind="stable")[:_PREDICTORS_NAMED]
-    sentences = []
-    for verb, sign in (("Raised", 1), ("Lowered", -1)):
-        if named := [found[place] for place in largest if sign * shifts[place] >= _LEAST_SHIFT]:
-            sentences.append(f"{verb} by {'; '.join(named)}.")
-    return " ".join(sentences)
-
-
 def _training_outputs(
     settings: ClinicalSettings, training: Dataset[Rows], scoring: Scoring[ClinicalModel]
 ) -> Iterator[Output]:
@@ -195,10 +133,7 @@ def _training_outputs(
     if len(variants.selected.design.owners) == 1:
         chosen = "is the only one with a predictor"
     events = min(outcomes.sum(), (1 - outcomes).sum()) / len(variants.coding.columns)
-    yield from _cautions(variants, values, outcomes)
-    yield from _pooled(variants.coding, values)
-    yield from _straightened(variants.coding, settings)
-    yield from _named_rarities(scoring.locked.coding, values, training.patients)
+    yield from cautions(settings, variants, scoring.locked, training)
     panels: list[Output] = [
         Listing(
             "The full and the selected model",
@@ -238,56 +173,3 @@ def _training_outputs(
         "corrected, and select nothing."
     )
     yield Listing("Each predictor alone", caption, as_headings(shown).rename(columns=sides))
-
-
-def _pooled(coding: Coding, values: Values) -> Iterator[Caution]:
-    exact, found = learn_coding(values), coding.levels(values)
-    exact_levels, changes = exact.levels(values), []
-    for level, (place, name) in enumerate(zip(exact.level_owners, exact.level_names, strict=True)):
-        pooled = found[(exact_levels[:, place] == level).argmax(), place]
-        if pooled < 0 or coding.level_names[pooled] != name:
-            fate = "no coefficient" if pooled < 0 else f"in '{coding.level_names[pooled]}'"
-            changes.append(f"{coding.predictors[place]} = {name} ({fate})")
-    if changes:
-        yield Caution(
-            f"Levels that fewer than {LEAST_PATIENTS} patients have were pooled or left out: "
-            f"{listing(changes, most=12)}. To group them otherwise, do so in the sheet."
-        )
-
-
-def _straightened(coding: Coding, settings: ClinicalSettings) -> Iterator[Caution]:
-    names = [
-        name
-        for place, name in enumerate(coding.predictors.tolist())
-        if is_among(name, settings.splines) and not len(coding.curve(place).knots)
-    ]
-    if names:
-        yield Caution(f"Too few different values for a spline, so none is used: {listing(names)}.")
-
-
-def _named_rarities(coding: Coding, values: Values, patients: np.ndarray) -> Iterator[Caution]:
-    """A level that could not be pooled has to be named, however few patients have it."""
-    rare = np.flatnonzero(rare_levels(coding, values, patients))
-    names = [
-        f"{coding.predictors[coding.level_owners[level]]} = {coding.level_names[level]}"
-        for level in rare
-    ]
-    if names:
-        yield Caution(
-            f"The model and its calculator name levels that fewer than {LEAST_PATIENTS} patients "
-            f"have: {listing(names, most=12)}. Group or remove those before sharing either."
-        )
-
-
-def _cautions(variants: Variants, values: Values, outcomes: np.ndarray) -> list[Caution]:
-    cautions, penalty = [], variants.full.penalty
-    if separated := separations(variants.coding, values, outcomes):
-        cautions.append(
-            f"Separation: only one class has {listing(separated, most=12)}. The rows are kept, and "
-            "the penalty keeps those coefficients finite."
-        )
-    if variants.traced and penalty == PENALTIES[-1]:
-        cautions.append(f"The best penalty, {penalty:g}, is the largest tried: the signal is weak.")
-    elif variants.traced and 0 < penalty == variants.traced[0].penalty:
-        cautions.append(f"The best penalty, {penalty:g}, is the smallest that could be tried.")
-    return list(map(Caution, cautions))

@@ -57,7 +57,10 @@ class Points:
         return (logit(risks) - self.log_odds_at_zero) * self.per_log_odds
 
     def of_samples(self, values: Values) -> np.ndarray:
-        return (self.model.score(values).effects - self.lowest) * self.per_log_odds
+        return self.of_effects(self.model.score(values).effects)
+
+    def of_effects(self, effects: np.ndarray) -> np.ndarray:
+        return (effects - self.lowest) * self.per_log_odds
 
     def of_numbers(self, predictor: int, numbers: np.ndarray) -> np.ndarray:
         effects = self.model.effect_of(predictor, numbers)

@@ -14,7 +14,7 @@ _PLAIN_PAIRS = ({"no", "yes"}, {"female", "male"})
 
 
 def pooled_levels(
-    names: Mapping[str, str], patients: Mapping[str, set[str]], kind: str
+    names: Mapping[str, str], patients: Mapping[str, set[object]], kind: str
 ) -> dict[str, list[str]]:
     """Map each level's name to the keys that it stands for, given each key's name and patients.
 
@@ -31,7 +31,7 @@ def pooled_levels(
 
 
 def _pooled_categories(
-    names: Mapping[str, str], patients: Mapping[str, set[str]]
+    names: Mapping[str, str], patients: Mapping[str, set[object]]
 ) -> dict[str, list[str]]:
     """Join each rare category to the next higher one, and the highest to the one below it."""
     ranked = [

@@ -1,6 +1,8 @@
 """From the sheet's columns to each sample's predictors."""
 
+import math
 from dataclasses import replace
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,10 +51,8 @@ def read_predictors(
         raise InputError(*errors)
 
     numbers = np.array([predictor.numbers for predictor in columns], float).T
-    keys = np.array([[key[:_LONGEST_LEVEL] for key in predictor.keys] for predictor in columns]).T
-    cells = np.array(
-        [[cell[:_LONGEST_LEVEL] for cell in predictor.cells] for predictor in columns]
-    ).T
+    keys = _texts([predictor.keys for predictor in columns])
+    cells = _texts([predictor.cells for predictor in columns])
     has_values = (~np.isnan(numbers) | (keys != "")).any(axis=1)
     if not has_values.any():
         lack = Absence(f"{cohort.table.path}: every cell of [clinical]'s predictors is blank.")
@@ -74,6 +74,12 @@ def read_predictors(
             cohort, *(predictor.name for predictor in columns if predictor.kind in CYTOLOGY_SCALES)
         ),
     )
+
+
+def _texts(columns: list[list[str]]) -> np.ndarray:
+    """Return an array of samples by predictors, with overlong texts cut short."""
+    longest = max(max(map(len, column), default=0) for column in columns)
+    return np.array(columns, f"U{np.clip(longest, 1, _LONGEST_LEVEL)}").T
 
 
 def _names_asked(settings: ClinicalSettings, cohort: Cohort, errors: list[str]) -> list[str]:
@@ -125,7 +131,7 @@ def _read_as_trained(
 
 def _refuse_fractions(cohort: Cohort, column: Column) -> None:
     """Refuse a column of bare numbers up to 1, where the model was trained on percentages."""
-    known = [number for number in column.numbers if not np.isnan(number)]
+    known = list(filterfalse(math.isnan, column.numbers))
     if 0 < (largest := max(known, default=0)) <= 1:
         raise InputError(
             f"{cohort.table.path}: the model's {column.name!r} is in '%', and {largest:g} could "
@@ -166,7 +172,7 @@ def _flaws_of_curve(
 
 def _flaws(cohort: Cohort, column: Column, problems: Problems) -> list[str]:
     found = sorted(set(column.keys) - {""})
-    distinct = {number for number in column.numbers if not np.isnan(number)} or found
+    distinct = set(filterfalse(math.isnan, column.numbers)) or found
     if len(distinct) < 2:
         problems.warnings.append(
             f"[clinical] {column.name!r} has {'one value only' if distinct else 'no values'}, "
@@ -178,7 +184,7 @@ def _flaws(cohort: Cohort, column: Column, problems: Problems) -> list[str]:
             f"have {MOST_LEVELS}. Group them, or leave the column out."
         ]
     strange = sorted(
-        {cell for cell in column.cells if cell and not cytology_category(cell, column.kind)}
+        {cell for cell in set(column.cells) if cell and not cytology_category(cell, column.kind)}
     )
     if column.kind in CYTOLOGY_SCALES and strange:
         problems.warnings.append(

@@ -7,7 +7,7 @@ import numpy as np
 from gpu_thyro.clinical.blanks import Moments
 from gpu_thyro.clinical.coding import Coding, Values
 from gpu_thyro.clinical.model import ClinicalModel
-from gpu_thyro.stats.disclosure import is_rare
+from gpu_thyro.stats.disclosure import is_rare, patients_where
 from gpu_thyro.study.cells import NUMBER
 
 
@@ -51,12 +51,12 @@ def _shareable_moments(
     centres, scales = model.moments.centres.copy(), model.moments.scales.copy()
     is_thin = has_rare[owners]
     for place in np.flatnonzero(model.is_kept & (coding.kinds == NUMBER)).tolist():
-        known = ~np.isnan(values.numbers[:, place])
-        numbers, whose = values.numbers[known, place], patients[known]
-        distinct, counts = np.unique(numbers, return_counts=True)
+        numbers = values.numbers[:, place]
+        known = ~np.isnan(numbers)
+        distinct, counts = np.unique(numbers[known], return_counts=True)
         is_usual = numbers == (usual := distinct[counts.argmax()])
-        if is_rare(whose[~is_usual]):
-            centre = coding.ranges[place].mean() if is_rare(whose[is_usual]) else usual
+        if is_rare(patients_where(known & ~is_usual, patients)):
+            centre = coding.ranges[place].mean() if is_rare(patients[is_usual]) else usual
             columns = owners == place
             centres[columns] = coding.curve(place).basis(np.array([centre]))[0]
             scales[columns], is_thin[columns] = 1, True
@@ -72,7 +72,7 @@ def rare_levels(coding: Coding, values: Values, patients: np.ndarray) -> np.ndar
     found = coding.levels(values)
     return np.array(
         [
-            is_rare(patients[found[:, place] == level])
+            is_rare(patients_where(found[:, place] == level, patients))
             for level, place in enumerate(coding.level_owners)
         ],
         bool,

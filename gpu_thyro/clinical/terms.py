@@ -6,7 +6,13 @@ from gpu_thyro.clinical.coding import Coding, Joined, Values
 from gpu_thyro.clinical.curves import Curve, place_knots
 from gpu_thyro.clinical.pooling import pooled_levels
 from gpu_thyro.clinical.settings import ClinicalSettings, is_among
-from gpu_thyro.stats.disclosure import coarse_positive_range, coarse_quantiles, coarse_range
+from gpu_thyro.stats.disclosure import (
+    coarse_positive_range,
+    coarse_quantiles,
+    coarse_range,
+    first_few,
+    patients_where,
+)
 from gpu_thyro.study.cells import NUMBER
 from gpu_thyro.study.levels import name_levels
 
@@ -25,12 +31,14 @@ def learn_coding(
     curves, joined = list[Curve](), list[Joined]()
     for place, (name, kind) in enumerate(zip(values.predictors, values.kinds, strict=True)):
         known = is_known[:, place]
-        whose = None if patients is None else patients[known]
         if kind != NUMBER:
             found = name_levels(values.cells[known, place].tolist(), name, kind)
             levels = [(level, [key]) for key, level in found.items()]
-            if whose is not None and settings.pools:
-                having = {key: set(whose[values.keys[known, place] == key]) for key in found}
+            if patients is not None and settings.pools:
+                having = {
+                    key: first_few(patients_where(values.has(place, key), patients))
+                    for key in found
+                }
                 levels = list(pooled_levels(found, having, kind).items())
             for level, (key, *others) in levels:
                 owners.append(place)
@@ -38,10 +46,10 @@ def learn_coding(
                 names.append(level)
                 joined += [Joined(place, other, into=key) for other in others]
         elif len(numbers := values.numbers[known, place]) and numbers.min() < numbers.max():
-            curve = _curve(place, name, numbers, settings, is_exact=whose is None)
+            curve = _curve(place, name, numbers, settings, is_exact=patients is None)
             rounded = coarse_positive_range if curve and curve.is_logged else coarse_range
             exact = numbers.min(), numbers.max()
-            ranges[place] = exact if whose is None else rounded(numbers, whose)
+            ranges[place] = exact if patients is None else rounded(numbers, patients[known])
             curves += [curve] if curve else []
     return Coding(
         values.predictors,

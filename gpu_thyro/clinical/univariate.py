@@ -23,7 +23,7 @@ def univariate_table(coding: Coding, values: Values, outcomes: np.ndarray) -> pd
             rows.append((name, "median (IQR)", *map(_quartiles, sides), *test, missing))
         else:
             for level in coding.levels_of(place):
-                has = values.keys[:, place] == coding.level_keys[level]
+                has = values.has(place, coding.level_keys[level])
                 counts = [((has & in_class).sum(), in_class.sum()) for in_class in classes]
                 shown = (f"{some} ({some / among:.0%})" for some, among in counts)
                 test = "Fisher", fisher_test(*counts[0], *counts[1])

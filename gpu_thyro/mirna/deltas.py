@@ -8,10 +8,11 @@ def set_means(sets: np.ndarray, cts: np.ndarray) -> np.ndarray:
 
     The sum has a fixed order, so that training and prediction round alike.
     """
-    totals = np.zeros((len(sets), cts.shape[1]))
-    for belongs, normaliser_cts in zip(sets.T, cts, strict=True):
-        totals[belongs] += normaliser_cts
-    return totals / sets.sum(axis=1, keepdims=True)
+    totals, cts = np.zeros((len(sets), cts.shape[1])), np.ascontiguousarray(cts)
+    for row, normaliser in np.argwhere(sets).tolist():
+        totals[row] += cts[normaliser]
+    totals /= sets.sum(axis=1, keepdims=True)
+    return totals
 
 
 def delta_cts(references: np.ndarray, cts: np.ndarray) -> np.ndarray:

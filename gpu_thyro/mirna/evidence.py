@@ -6,8 +6,9 @@ import numpy as np
 
 from gpu_thyro.errors import listing
 from gpu_thyro.learn.dataset import Dataset, Rows
-from gpu_thyro.learn.scorers import LEAF, Trees
+from gpu_thyro.learn.scorers import Trees
 from gpu_thyro.mirna.model import MirnaModel
+from gpu_thyro.mirna.rules import Step, follows, paths
 from gpu_thyro.modality.evidence import Finding, NoduleEvidence
 
 
@@ -16,30 +17,34 @@ def evidence(model: MirnaModel, data: Dataset[Rows]) -> Iterator[NoduleEvidence]
     normalisers = listing(model.targets[model.is_normaliser], most=3)
     summary = f"Expression in cycles, against {normalisers}. One more is twice as much."
     by_importance = np.argsort(-trees.importance, kind="stable").tolist()
-    for by_name in model.features(data.extracts):
-        if not (features := list(by_name.items())):
+    measured, names = model.measure(data.extracts), model.feature_names
+    cuts_by_sample = np.full(len(data), {}, object)
+    for steps in paths(model).values() if len(trees.roots) == 1 else ():
+        cuts_by_sample[follows(model, measured.values, steps)] = _nearest_cuts(trees, steps)
+    for values, is_usable, cuts in zip(
+        measured.values.tolist(), measured.is_usable.tolist(), cuts_by_sample, strict=True
+    ):
+        if not is_usable:
             yield NoduleEvidence()
             continue
-        cuts = _cuts_met(trees, [value for _, value in features]) if len(trees.roots) == 1 else {}
         findings = [
             Finding(
-                *features[place],
+                names[place],
+                values[place],
                 cuts.get(place, ""),
-                f"{markers[place]} at {features[place][1]:.2f}",
+                f"{markers[place]} at {values[place]:.2f}",
             )
             for place in dict.fromkeys([*cuts, *by_importance])
         ]
         yield NoduleEvidence(findings, summary, is_ranked=True)
 
 
-def _cuts_met(trees: Trees, values: list[float]) -> dict[int, str]:
-    """For each feature on a sample's way down the tree, the nearest cut on either side of it."""
-    sides, node = dict[int, dict[str, float]](), 0
-    while trees.left[node] != LEAF:
-        feature, cut = int(trees.feature[node]), trees.threshold[node]
-        is_above = np.float32(values[feature]) > cut
-        sides.setdefault(feature, {})["above" if is_above else "not above"] = cut
-        node = trees.right[node] if is_above else trees.left[node]
+def _nearest_cuts(trees: Trees, steps: list[Step]) -> dict[int, str]:
+    """For each feature on a way down the tree, name the nearest cut on either side."""
+    sides = dict[int, dict[str, float]]()
+    for node, is_above in steps:
+        side = "above" if is_above else "not above"
+        sides.setdefault(int(trees.feature[node]), {})[side] = trees.threshold[node]
     return {
         feature: ", ".join(f"{side} {cut:.2f}" for side, cut in sorted(met.items()))
         for feature, met in sides.items()

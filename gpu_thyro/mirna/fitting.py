@@ -7,7 +7,14 @@ import numpy as np
 from gpu_thyro.learn.calibration import fit_sigmoid
 from gpu_thyro.learn.cross_fit import Scores, cross_fit, mean_by_row
 from gpu_thyro.learn.dataset import Dataset, Rows
-from gpu_thyro.learn.folds import CannotFitError, Fold, Folds, class_balanced, patient_weights
+from gpu_thyro.learn.folds import (
+    CannotFitError,
+    Fold,
+    Folds,
+    class_balanced,
+    patient_shares,
+    patient_weights,
+)
 from gpu_thyro.learn.scorers import LEAF, Trees
 from gpu_thyro.learn.trainers import Backend, ForestCandidate, Trainer, grow_tree
 from gpu_thyro.mirna.candidates import Candidates
@@ -27,7 +34,7 @@ def train_trees(
 ) -> Trees:
     """Train on the samples that have every feature, since no normaliser is ever imputed."""
     rows = ~np.isnan(x).any(axis=1)
-    if len(set(outcomes[rows].tolist())) < 2:
+    if len(np.unique(outcomes[rows])) < 2:
         raise CannotFitError("a class has no sample whose chosen targets are all usable")
     arguments = x[rows], outcomes[rows], class_balanced(weights[rows], outcomes[rows])
     if settings.classifier == "forest":
@@ -74,8 +81,8 @@ def fit_model(
 
     trees = train(candidates.values(selection), np.arange(len(training)))
     scores = mean_by_row(cross_fit(folds, fit_and_score), "score", len(training))
-    called, per_patient = ~np.isnan(scores), weights * len(set(patients)) / len(patients)
-    if len(set(outcomes[called])) < 2:
+    called, per_patient = ~np.isnan(scores), patient_shares(patients)
+    if len(np.unique(outcomes[called])) < 2:
         raise CannotFitError("too few samples have usable Cts")
     calibration, _ = fit_sigmoid(scores[called], outcomes[called], per_patient[called])
 

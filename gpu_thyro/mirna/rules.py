@@ -1,6 +1,5 @@
 """The locked tree in miRNA names: as a drawing, as rules, and as one sample's path."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,13 +23,15 @@ Step = tuple[int, bool]
 """A step down the tree: a node, and whether the value is above the node's threshold."""
 
 
-def _leaves(model: MirnaModel, node: int = 0) -> Iterator[tuple[int, list[Step]]]:
-    """Yield each leaf, from left to right, with the steps that lead to it."""
+def paths(model: MirnaModel, node: int = 0) -> dict[int, list[Step]]:
+    """Return the steps that lead to each leaf of a single tree, from left to right."""
     if model.trees.left[node] == LEAF:
-        yield node, []
-        return
-    for is_above, child in ((False, model.trees.left[node]), (True, model.trees.right[node])):
-        yield from ((leaf, [(node, is_above), *steps]) for leaf, steps in _leaves(model, child))
+        return {node: []}
+    return {
+        leaf: [(node, is_above), *steps]
+        for is_above, child in ((False, model.trees.left[node]), (True, model.trees.right[node]))
+        for leaf, steps in paths(model, child).items()
+    }
 
 
 def _comparison(model: MirnaModel, step: Step) -> str:
@@ -45,12 +46,13 @@ def _rule(model: MirnaModel, steps: list[Step]) -> str:
     return " and ".join(tests) or "always"
 
 
-def _follows(model: MirnaModel, x: np.ndarray, steps: list[Step]) -> np.ndarray:
-    trees, follows = model.trees, np.ones(len(x), bool)
+def follows(model: MirnaModel, x: np.ndarray, steps: list[Step]) -> np.ndarray:
+    """Say which rows of delta-Cts take these steps."""
+    trees, do_so = model.trees, np.ones(len(x), bool)
     for node, is_above in steps:
         values = x[:, trees.feature[node]].astype(np.float32)
-        follows &= (values > trees.threshold[node]) == is_above
-    return follows
+        do_so &= (values > trees.threshold[node]) == is_above
+    return do_so
 
 
 def explain(model: MirnaModel, x: np.ndarray) -> list[str]:
@@ -61,8 +63,8 @@ def explain(model: MirnaModel, x: np.ndarray) -> list[str]:
             for values in x.tolist()
         ]
     rules = np.empty(len(x), object)
-    for _, steps in _leaves(model):
-        rules[_follows(model, x, steps)] = _rule(model, steps)
+    for steps in paths(model).values():
+        rules[follows(model, x, steps)] = _rule(model, steps)
     return rules.tolist()
 
 
@@ -72,9 +74,9 @@ def rule_table(model: MirnaModel, x: np.ndarray, outcomes: np.ndarray) -> pd.Dat
         (
             _rule(model, steps),
             float(model.calibration.probability(model.trees.leaf_score[leaf] + model.trees.offset)),
-            *np.bincount(outcomes[_follows(model, x, steps)], minlength=2),
+            *np.bincount(outcomes[follows(model, x, steps)], minlength=2),
         )
-        for leaf, steps in _leaves(model)
+        for leaf, steps in paths(model).items()
     ]
     return pd.DataFrame(rows, columns=["rule", "probability", "negatives", "positives"])
 
@@ -84,7 +86,7 @@ def draw_tree(model: MirnaModel, rules: pd.DataFrame, classes: Classes) -> "Figu
     from matplotlib.collections import LineCollection
     from matplotlib.colors import to_rgb
 
-    leaves, trees = list(_leaves(model)), model.trees
+    leaves, trees = list(paths(model).items()), model.trees
     depth = max(len(steps) for _, steps in leaves)
     figure = new_figure(max(6.5, 1.85 * depth + 2.2), 0.3 + 0.66 * len(leaves))
     axes = figure.subplots()

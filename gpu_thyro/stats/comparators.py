@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from gpu_thyro.stats.curves import decision_curve, net_benefit
+from gpu_thyro.stats.curves import best_net_benefit, decision_curve
 from gpu_thyro.stats.roc import paired_row
 
 
@@ -20,7 +19,6 @@ def against_comparator(held_out: pd.DataFrame, grades: pd.Series) -> dict[str, A
     if both["grade"].nunique() < 2 or both["outcome"].nunique() < 2:
         return None
     outcomes, given = both["outcome"].to_numpy(int), both["grade"].to_numpy()
-    by_cut_off = [net_benefit(outcomes, given >= cut) for cut in (*np.unique(given), np.inf)]
     row = paired_row(both, "probability", "grade")
     return {
         "nodules": row["nodules"],
@@ -29,5 +27,5 @@ def against_comparator(held_out: pd.DataFrame, grades: pd.Series) -> dict[str, A
         "difference": {"estimate": row["difference"], "lower": row["lower"], "upper": row["upper"]},
         "p_value": row["p_value"],
         "decision_curve": decision_curve(both)
-        | {"comparator": np.max(by_cut_off, axis=0).tolist()},
+        | {"comparator": best_net_benefit(outcomes, given).tolist()},
     }

@@ -68,7 +68,9 @@ def _bins(
     """Compare predicted with observed risk in bins of about equal size. Ties share a bin."""
     rows_of_nodule = np.bincount(nodules)
     count = min(_MOST_BINS, max(2, len(rows_of_nodule) // _LEAST_PER_BIN))
-    bin_of, bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks), []
+    # A forest's equal risks may differ in their last bits, by the order in which votes were added.
+    rounded = risks.round(12)
+    bin_of, bins = np.searchsorted(np.quantile(rounded, np.arange(1, count) / count), rounded), []
     for rows in (bin_of == number for number in np.unique(bin_of)):
         size = float((1 / rows_of_nodule[nodules[rows]]).sum())
         trials = min(size, effective_trials(outcomes[rows], patients[rows]))
@@ -83,9 +85,18 @@ def net_benefit(
     outcomes: np.ndarray, risks: np.ndarray, thresholds: np.ndarray = DECISION_THRESHOLDS
 ) -> np.ndarray:
     """Return each threshold's net benefit: true minus odds-weighted false positives, per sample."""
-    flagged = risks >= thresholds[:, None]
-    hits, false_alarms = flagged @ outcomes, flagged @ (1 - outcomes)
+    by_class = (np.sort(risks[(outcomes == outcome) & ~np.isnan(risks)]) for outcome in (1, 0))
+    hits, false_alarms = (len(some) - np.searchsorted(some, thresholds) for some in by_class)
     return (hits - false_alarms * thresholds / (1 - thresholds)) / len(risks)
+
+
+def best_net_benefit(outcomes: np.ndarray, grades: np.ndarray) -> np.ndarray:
+    """Return the net benefit at each of the `DECISION_THRESHOLDS`, of the cut-off best for it."""
+    rank = np.unique(-grades, return_inverse=True)[1]
+    hits, false_alarms = (np.bincount(rank, side).cumsum() for side in (outcomes, 1 - outcomes))
+    odds = DECISION_THRESHOLDS / (1 - DECISION_THRESHOLDS)
+    # Flagging nobody is a cut-off too.
+    return (hits - false_alarms * odds[:, None]).max(axis=1, initial=0) / len(grades)
 
 
 def decision_curve(called: pd.DataFrame) -> dict[str, list[float]]:

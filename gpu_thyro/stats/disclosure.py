@@ -1,7 +1,7 @@
 """Coarsening what a shared model says of its cohort, so that it singles no patient out."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,12 +13,22 @@ _MOST_STEPS = 10
 
 def is_rare(patients: Iterable[object]) -> bool:
     """Whether these are too few. A patient with several samples counts once."""
+    return len(first_few(patients)) < LEAST_PATIENTS
+
+
+def first_few(patients: Iterable[object]) -> set[object]:
+    """Return the different patients, but no more of them than it takes not to be rare."""
     seen = set()
     for patient in patients:
         seen.add(patient)
         if len(seen) == LEAST_PATIENTS:
-            return False
-    return True
+            break
+    return seen
+
+
+def patients_where(is_so: np.ndarray, patients: np.ndarray) -> Iterator[object]:
+    """Yield `patients[is_so]` one by one, since the first few usually settle a question."""
+    return (patients[row] for row in np.flatnonzero(is_so))
 
 
 def coarse_count(count: int) -> int:

@@ -69,7 +69,9 @@ class Likelihood:
         """Return a block's log loss, and that loss's first and second derivatives."""
         weights, is_shared = self._weights[fits, samples], self._columns.ndim == 2
         columns = self._columns[:, samples] if is_shared else self._columns[fits, :, samples]
-        against = coefficients @ columns if is_shared else (coefficients[:, None] @ columns)[:, 0]
+        against = (
+            coefficients @ columns if is_shared else np.einsum("bk,bkn->bn", coefficients, columns)
+        )
         if self._offset is not None:
             against += self._offset[samples]
         odds = np.exp(np.minimum(against, _LARGEST_EXPONENT, out=against))

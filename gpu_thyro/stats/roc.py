@@ -16,6 +16,7 @@ from gpu_thyro.stats.intervals import TAIL, Estimate, Z, undefined
 from gpu_thyro.stats.roots import root_between
 
 _NEARLY = 1e-12
+_RANKING_COLUMNS = ("outcome", "patient", "fold", "batch")
 
 
 class Ranking(NamedTuple):
@@ -33,10 +34,11 @@ class Ranking(NamedTuple):
     def of(cls, table: pd.DataFrame, column: str = "probability") -> Self:
         """From a table with `outcome` and `patient`, and perhaps `fold` and `batch`."""
         folds, batches = (
-            table[key].factorize()[0] if key in table else None for key in ("fold", "batch")
+            pd.factorize(_plain(table[key]))[0] if key in table else None
+            for key in ("fold", "batch")
         )
         outcomes, scores = table["outcome"].to_numpy(int), table[column].to_numpy(float)
-        return cls(outcomes, scores, table["patient"].to_numpy(object), folds, batches)
+        return cls(outcomes, scores, _plain(table["patient"]), folds, batches)
 
 
 class _Pairs:
@@ -49,30 +51,54 @@ class _Pairs:
             for levels in (ranking.folds, ranking.batches)
         )
         self.is_cross_validated = bool(folds.any())
-        self.is_positive, self.patients = ranking.outcomes[called] == 1, ranking.patients[called]
+        self.called, self.is_positive = called, ranking.outcomes[called] == 1
         self.groups = pd.factorize(folds * len(folds) + self.batches)[0]
-        # One sort serves every group, since each has its own stretch of the keys.
-        starts = self.groups * len(folds)
-        keys = starts + np.unique(ranking.scores[called], return_inverse=True)[1]
-        self.below, self.tied, self.rivals = np.zeros((3, len(keys)), int)
-        for rows in (self.is_positive, ~self.is_positive):
-            others = np.sort(keys[~rows])
-            first, left, right, last = (
-                np.searchsorted(others, limits[rows])
-                for limits in (starts, keys, keys + 1, starts + len(keys))
-            )
-            self.below[rows], self.tied[rows] = left - first, right - left
-            self.rivals[rows] = last - first
+        self.below, self.tied, self.rivals = _standings(
+            self.is_positive, ranking.scores[called], self.groups
+        )
         self.count = int(self.rivals[self.is_positive].sum())
         beaten = self.below + self.tied / 2
         self.in_order = np.where(self.is_positive, beaten, self.rivals - beaten)
         self.area = self.in_order[self.is_positive].sum() / self.count if self.count else np.nan
 
-    def influence(self) -> pd.DataFrame:
-        """Each patient's share in the AUC's error, as a positive and as a negative, or NaN."""
-        terms = pd.Series((self.in_order - self.area * self.rivals) / self.count)[self.rivals > 0]
-        keys = [self.patients[terms.index], self.is_positive[terms.index]]
-        return terms.groupby(keys).sum().unstack()
+    def influence(self, patient_of: np.ndarray, patients: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each patient's share in the AUC's error, and whether the patient is in a pair.
+
+        Both have a column for the patient as a negative, and one as a positive. `patient_of`
+        numbers the patient of each of the ranking's rows.
+        """
+        cells = 2 * patient_of[self.called] + self.is_positive
+        terms = (self.in_order - self.area * self.rivals) / self.count
+        shares, pairs = (np.bincount(cells, each, 2 * patients) for each in (terms, self.rivals))
+        return shares.reshape(-1, 2), pairs.reshape(-1, 2) > 0
+
+
+def _standings(is_positive: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Count the other class's rows in each row's group: those below it, those tied, and all."""
+    order = np.argsort(scores)
+    # NumPy sorts small integers in linear time.
+    order = order[
+        np.argsort(groups[order].astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
+    ]
+    starts_group, starts_tie = np.ones((2, len(order) + 1), bool)
+    starts_group[1:-1] = np.diff(groups[order]) != 0
+    starts_tie[1:-1] = starts_group[1:-1] | (scores[order[1:]] != scores[order[:-1]])
+    is_positive, positives_before = is_positive[order], np.r_[0, is_positive[order].cumsum()]
+
+    def rivals_before_ends(starts: np.ndarray) -> list[np.ndarray]:
+        """For each sorted row, how many of the other class precede its run's start and its end."""
+        borders = np.flatnonzero(starts)
+        ends = (places.repeat(np.diff(borders)) for places in (borders[:-1], borders[1:]))
+        counts = ((end, positives_before[end]) for end in ends)
+        return [np.where(is_positive, end - positives, positives) for end, positives in counts]
+
+    (first, last), (left, right) = map(rivals_before_ends, (starts_group, starts_tie))
+    standings = np.empty((3, len(order)), int)
+    for standing, ordered in zip(
+        standings, (left - first, right - left, last - first), strict=True
+    ):
+        standing[order] = ordered
+    return standings
 
 
 def auc(outcomes: np.ndarray, scores: np.ndarray) -> float:
@@ -105,7 +131,7 @@ def auc_interval(
     pairs = _Pairs(Ranking(outcomes, scores, patients, folds, batches))
     if not pairs.count:
         return undefined()
-    area, patient_of = float(pairs.area), pd.factorize(pairs.patients)[0]
+    area, patient_of = float(pairs.area), pd.factorize(patients[pairs.called])[0]
     same, sharing = _overlaps(pairs.is_positive, patient_of, pairs.groups)
     if pairs.is_cross_validated:
         across_folds = _overlaps(pairs.is_positive, patient_of, pairs.batches)
@@ -173,12 +199,16 @@ class Difference(NamedTuple):
         is_cross_validated = one.is_cross_validated or other.is_cross_validated
         if not one.count or not other.count:
             return cls(float(one.area), float(other.area), np.nan, (0, 0), is_cross_validated)
-        terms = one.influence().sub(other.influence(), fill_value=0)
-        counts, variance = terms.count(), np.nan
+        patient_of, names = pd.factorize(np.concatenate([first.patients, second.patients]))
+        split = len(first.patients)
+        terms, is_paired = one.influence(patient_of[:split], len(names))
+        other_terms, is_other_paired = other.influence(patient_of[split:], len(names))
+        terms, is_paired = terms - other_terms, is_paired | is_other_paired
+        counts, everyone, variance = is_paired.sum(axis=0), is_paired.any(axis=1).sum(), np.nan
         if counts.min() > 1:
-            variance = ((terms**2).sum() * counts / (counts - 1)).sum()
-            variance += 2 * (terms[False] * terms[True]).sum() * len(terms) / (len(terms) - 1)
-        patients = int(counts[False]), int(counts[True])
+            variance = ((terms**2).sum(axis=0) * counts / (counts - 1)).sum()
+            variance += 2 * terms.prod(axis=1).sum() * everyone / (everyone - 1)
+        patients = int(counts[0]), int(counts[1])
         return cls(float(one.area), float(other.area), variance, patients, is_cross_validated)
 
     def tested(self) -> dict[str, float]:
@@ -204,6 +234,14 @@ class Difference(NamedTuple):
 
 def paired_row(table: pd.DataFrame, first: str, second: str) -> dict[str, float]:
     """Compare two columns of scores where both have one. The table also has a `sample` column."""
-    both = table.dropna(subset=[first, second])
-    difference = Difference.of(Ranking.of(both, first), Ranking.of(both, second))
-    return {"nodules": both["sample"].nunique(), **difference.tested()}
+    scores = table[[first, second]].to_numpy(float)
+    has_both = ~np.isnan(scores).any(axis=1)
+    ranking = Ranking.of(table.filter([*_RANKING_COLUMNS, first])[has_both], first)
+    ranking = ranking._replace(patients=pd.factorize(ranking.patients)[0])
+    difference = Difference.of(ranking, ranking._replace(scores=scores[has_both, 1]))
+    return {"nodules": len(pd.unique(_plain(table["sample"])[has_both])), **difference.tested()}
+
+
+def _plain(column: pd.Series) -> np.ndarray:
+    """A column of text as objects, without the search for missing values that `to_numpy` makes."""
+    return np.asarray(column.array)

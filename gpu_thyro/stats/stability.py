@@ -9,18 +9,21 @@ def stability_by_sample(refits: pd.DataFrame) -> pd.DataFrame:
 
     `mean_difference` and `calls_differ` are averages over every two of a nodule's refits.
     """
-    called = refits.dropna(subset="probability").sort_values(["sample", "probability"])
-    risks = called.groupby("sample")["probability"]
+    called = refits.dropna(subset="probability")
+    sample_of, names = called["sample"].factorize(sort=True)
+    risks, count = called["probability"].to_numpy(float), np.bincount(sample_of)
+    flagged = np.bincount(sample_of, risks >= called["threshold"].to_numpy(float))
+    order, starts = np.lexsort((risks, sample_of)), count.cumsum() - count
+    risks, sample_of = risks[order], sample_of[order]
     # In sorted order, a risk is the larger of a pair `rank` times, and the smaller in the rest.
-    spread = called["probability"] * (2 * risks.cumcount() - risks.transform("size") + 1)
-    flagged = (called["probability"] >= called["threshold"]).groupby(called["sample"]).sum()
-    count = risks.size()
-    pairs = (count * (count - 1) / 2).replace(0, np.nan)
+    rank = np.arange(len(risks)) - starts[sample_of]
+    spread = np.bincount(sample_of, risks * (2 * rank - count[sample_of] + 1))
+    pairs = np.where(count > 1, count * (count - 1) / 2, np.nan)
     table = {
         "refits": count,
-        "lowest": risks.min(),
-        "highest": risks.max(),
-        "mean_difference": spread.groupby(called["sample"]).sum() / pairs,
+        "lowest": risks[starts],
+        "highest": risks[starts + count - 1],
+        "mean_difference": spread / pairs,
         "calls_differ": flagged * (count - flagged) / pairs,
     }
-    return pd.DataFrame(table).dropna()
+    return pd.DataFrame(table, names.rename("sample")).dropna()
