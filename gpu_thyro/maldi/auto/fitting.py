@@ -107,11 +107,14 @@ def _training_samples(frame: Frame, of_sample: Sequence[Sequence[Reading | None]
         cells, summed, elsewhere = [], np.zeros(peaks), np.zeros(peaks + 1)
         for reading in filter(None, readings):
             cube = reading.cube
-            pixels, is_cell, levels = frame.sort(cube, reading.read(cube.sample()))
+            pixels = reading.read(cube.sample())
+            is_cell, levels = frame.find_cells(cube, pixels)
             if frame.shortage(levels, len(is_cell) / cube.usable_pixels):
                 continue
             strengths = pixels.strengths
-            cells.append(strengths[is_cell][cube.shuffled(pixels.numbers[is_cell])[:most]])
+            cells.append(
+                strengths[np.flatnonzero(is_cell)[cube.shuffled(pixels.numbers[is_cell])[:most]]]
+            )
             summed += pixels.shares[is_cell].sum(axis=0, dtype=float)
             if frame.finder:
                 elsewhere += np.r_[strengths[~is_cell].sum(axis=0, dtype=float), np.sum(~is_cell)]
@@ -160,10 +163,13 @@ def _attempt(
 
     candidates = _pooled_candidates(x, counts, rounds, folds, outcomes, weights)
     of_pixels = candidates[_choice(candidates, outcomes, weights)]
-    rows = as_shares(np.array([sample.summed[composition.columns] for sample in samples]))
-    with suppress(CannotFitError):
-        svm = tuned_classifier(settings, inner, trainer).fit(rows, outcomes, patients)
-        candidates.append(_Candidate(of_pixels.round, svm.model_, svm.sample_risks_, _SVM_HANDICAP))
+    # No loss is below zero, so the SVM cannot win against a loss that is within its handicap.
+    if _loss(of_pixels.risks, outcomes, weights) > _SVM_HANDICAP:
+        rows = as_shares(np.array([sample.summed[composition.columns] for sample in samples]))
+        with suppress(CannotFitError):
+            svm = tuned_classifier(settings, inner, trainer).fit(rows, outcomes, patients)
+            risks = svm.sample_risks_
+            candidates.append(_Candidate(of_pixels.round, svm.model_, risks, _SVM_HANDICAP))
     chosen = candidates[_choice(candidates, outcomes, weights)]
 
     for_map = candidates[chosen.round * len(POOLINGS) + POOLINGS.index(TOP_QUARTER)].verdict
