@@ -24,8 +24,8 @@ class CustomSettings(Settings):
     categorical: Names = ()
     """Columns whose numbers are codes for levels."""
     not_tested: Texts = ()
-    """What else this lab writes where there is no result, such as `999`."""
+    """Further words or codes that mean there is no result, such as `999`."""
     classifiers: Classifiers = Field(("logistic", "svm", "forest"), min_length=1)
-    """What the inner folds choose among."""
+    """The classifiers among which inner cross-validation chooses."""
     trees: int = Field(50, ge=1, le=10_000)
     """How many trees the forest has."""

@@ -65,7 +65,7 @@ class Settings(BaseModel):
 
 class CohortSettings(Settings):
     sheet: Name
-    """A CSV, TSV or Excel file."""
+    """The sheet of nodules, as a CSV, TSV or Excel file."""
     title: Name | None = None
     """The study's title, for the report; by default it names the tests and counts the nodules."""
     worksheets: Texts = ()
@@ -82,8 +82,8 @@ class CohortSettings(Settings):
     """The column that says `train`, or `validation` (also `test`); by default `split`. Without one,
     or with `false`, every sample trains."""
     bethesda: Name | None = None
-    """The column of cytology categories, for the grey zone; by default the one that is named for
-    cytology and holds them."""
+    """The column of cytology categories (Bethesda, Thy or TIR), which tells which nodules are
+    indeterminate. By default it is found by its heading and its cells."""
     positive: Texts = ()
     """The label that counts as disease, or a list of them. Required unless the labels are
     benign/malignant or 0/1."""
@@ -100,8 +100,8 @@ class CohortSettings(Settings):
     date: Column = None
     """The column that says when each sample was taken, or `false`; by default `date`."""
     batch: Column = None
-    """The column of batches, or `false`; by default `batch`. Each modality's table may also name a
-    `batch` of its own."""
+    """The column that says in which batch each sample was processed, or `false`; by default
+    `batch`. Each test's table may name a `batch` of its own."""
 
 
 class BatchSettings(Settings):
@@ -113,21 +113,24 @@ class BatchSettings(Settings):
 
 class ValidationSettings(Settings):
     folds: int = Field(10, ge=2, le=1000)
-    """Outer folds; fewer when a class has fewer patients."""
+    """The number of cross-validation folds. Fewer are used if a class has fewer patients."""
     repeats: int = Field(2, ge=1, le=100)
-    """How many times the patients are dealt into folds."""
+    """How many times cross-validation is repeated, with the patients divided anew."""
     inner_folds: int = Field(5, ge=2, le=100)
-    """Folds for selection, tuning and calibration."""
+    """The number of folds within each training set, in which features and classifiers are chosen
+    and risks are calibrated."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Seeds the folds, forests and shufflings."""
+    """The seed of everything random: folds, forests and permutations."""
     permutations: int = Field(0, ge=0, le=100_000)
-    """How many label shufflings to run for a p-value."""
+    """How many times to repeat the validation with shuffled diagnoses, for a permutation
+    p-value."""
     paper_protocol: bool = False
-    """Also report the paper's own, optimistic, protocol."""
+    """Also report accuracy as each method's paper measured it, which is optimistic."""
     threshold: Probability | None = None
-    """A risk at or above this is called positive; by default the training prevalence."""
+    """A risk at or above this, from 0 to 1, is called positive. By default it is the share of
+    cancers in the training set."""
     target_sensitivity: Probability | None = None
-    """Set each model's threshold for this sensitivity instead, from its training patients alone."""
+    """Choose the threshold so as to reach this sensitivity, using training patients only."""
     prevalence: Probability | None = None
     """The prevalence at which predictive values are given; by default the cohort's own."""
     subgroups: Names = ()
@@ -154,9 +157,9 @@ class RiskBands(Settings):
     """The limits of the low, indeterminate and high risk groups, for the tables that have them."""
 
     low_risk: Probability = 0.2
-    """The low risk group ends here."""
+    """A risk up to this is in the low risk group."""
     high_risk: Probability = 0.6
-    """The high risk group is above this."""
+    """A risk above this is in the high risk group."""
 
     @model_validator(mode="after")
     def _low_below_high(self) -> Self:
@@ -174,7 +177,7 @@ class RiskBands(Settings):
 
 class FusionSettings(RiskBands):
     enabled: bool = True
-    """Fuse the modalities, where a study has two or more."""
+    """Combine the tests into one risk, where a study has two or more."""
 
 
 AnySettings = TypeVar("AnySettings", bound=Settings)

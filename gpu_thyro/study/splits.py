@@ -23,15 +23,16 @@ _IN_TRAINING = "held out, but the patient has a nodule in training"
 
 def unnamed_split_columns(table: Table) -> list[str]:
     """Return the columns that hold only names of splits, both training and validation."""
-    held = {
-        column: {row.cells[column].casefold() for row in table.rows} - {""}
-        for column in table.columns
-    }
-    return [
-        name
-        for name, values in held.items()
-        if {SPLITS.get(cell) for cell in values} == {"train", "validation"}
-    ]
+
+    def holds_splits(column: str) -> bool:
+        found = set()
+        for cell in filter(None, (row.cells[column] for row in table.rows)):
+            if not (split := SPLITS.get(cell.casefold())):
+                return False
+            found.add(split)
+        return len(found) == 2
+
+    return list(filter(holds_splits, dict.fromkeys(table.columns)))
 
 
 def require_splits(table: Table, column: str) -> None:

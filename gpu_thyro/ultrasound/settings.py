@@ -9,10 +9,10 @@ from gpu_thyro.study.settings import Name, Names, Probability, Settings
 
 class UltrasoundSettings(Settings):
     columns: dict[Name, Names] = Field(default_factory=dict)
-    """For a category, a term, `age`, `sex`, `size_cm` or `size_mm`: its column or columns, where
-    named otherwise."""
+    """The columns that hold each category of finding, single finding, `age`, `sex`, `size_cm` or
+    `size_mm`, where the sheet heads them otherwise."""
     codes: dict[Name, dict[str, Names]] = Field(default_factory=dict)
-    """For a column: the term or terms that each of its codes shows to be present."""
+    """For a column of codes, the finding or findings that each code stands for."""
     ratings: Names | None = None
     """Columns of radiologists' ratings from 1 to 5 or TR1 to TR5; by default those that hold them
     and are named `TI-RADS`, or `radiologist`, `rating` or `reader` with any suffix."""

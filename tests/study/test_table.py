@@ -42,6 +42,19 @@ def test_a_table_as_people_save_it(tmp_path, spelling):
     assert cells(tmp_path / "t.csv") == [["007", "bénin", "x y"], ["7", "malin", ""]]
 
 
+@pytest.mark.parametrize("width", [5, 500])
+def test_a_wide_table_reads_like_a_narrow_one(tmp_path, width):
+    header = ["sample", "twice", "twice", *(f"f{place}" for place in range(width))]
+    lines = [["é𝜇", "a", "b", *map(str, range(width))], ["B", "", "1,5", "#REF!"]]
+    (tmp_path / "t.csv").write_text("\n".join(map(";".join, [header, *lines])), encoding="utf-8")
+    table = read_table(tmp_path / "t.csv", ["sample"])
+    for row, line in zip(table.rows, lines, strict=True):
+        assert dict(row.cells) == dict(zip(header, line + [""] * width, strict=False))
+    assert table.decimal_mark == ","
+    with pytest.raises(InputError, match="row 3, column 'f0': the error #REF!"):
+        table.require_sound(["f0"])
+
+
 def test_a_workbook_with_a_cover_sheet_and_merged_cells(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About", "this", "study", "of", "ours"])

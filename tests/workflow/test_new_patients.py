@@ -189,6 +189,13 @@ def test_a_frame_may_hold_any_of_pandas_types_and_name_its_plates(model, new, tm
     assert model.predict(apart)["probability"].equals(expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_one_test_alone_minds_no_other_tests_columns(model, new):
+    expected = model.predict(new, test="ultrasound")
+    for frame in (new.drop(columns="x"), new.assign(x="soon")):
+        assert model.predict(frame, test="ultrasound").equals(expected)
+
+
 def test_a_frames_faults_are_named(model, new):
     with pytest.warns(UserWarning, match=r"\[clinical\] is not used.*no column 'x'"):
         assert "without clinical" in model.predict(new.drop(columns="x"))["reason"][0]
