@@ -20,6 +20,7 @@ from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.trainers import Backend
 from gpu_thyro.modality.contract import Fit
 from gpu_thyro.modality.estimator import RiskClassifier, context_of
+from gpu_thyro.modality.estimator_docs import with_common_docs
 from gpu_thyro.modality.inputs import Problems, TableInputs
 from gpu_thyro.modality.panels import class_name
 from gpu_thyro.study.labels import Classes
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@with_common_docs
 class NomogramClassifier(RiskClassifier[ClinicalSettings, ClinicalModel]):
     """Ridge logistic regression on clinical predictors, as `[clinical]` fits it in each fold.
 
@@ -53,28 +55,6 @@ class NomogramClassifier(RiskClassifier[ClinicalSettings, ClinicalModel]):
     model : {"full", "selected", "auto"}, default "full"
         Keep every predictor, or those that backward selection leaves. "auto" takes the model with
         the lower log loss on the inner folds.
-    threshold : float, optional
-        `predict` calls a risk at or above this positive. By default it is the prevalence.
-    positive : label, optional
-        The class that is the disease. By default it is the one named like a cancer, or else the
-        last in order, such as 1 or True.
-    inner_folds : int, default 5
-        How many folds of patients give `inner_risks_`, and choose the model under "auto".
-    random_state : int, default 0
-        Seeds the inner folds.
-
-    Attributes
-    ----------
-    classes_ : numpy.ndarray
-        The two diagnoses, in the order of the columns of `predict_proba`.
-    positive_ : label
-        The one of them that counts as disease.
-    prevalence_, threshold_ : float
-        The prevalence at which the risks hold, and the least risk that is called positive.
-    inner_risks_ : numpy.ndarray
-        Each training nodule's risk from the inner fold that held it out; NaN for a no-call.
-    model_ : object
-        The plain arrays that a study would lock.
     """
 
     _modality = Clinical()

@@ -147,7 +147,8 @@ def _training_outputs(
             "odds_ratios",
             "Odds ratios",
             "Each is adjusted for the others, and shrunk by the penalty. For a number, the upper "
-            "quartile is set against the lower. The 95% CIs are Wald's, from the penalised fit to "
+            "quartile is set against the lower. A level is set against the first, or against the "
+            "commonest if the first is rare. The 95% CIs are Wald's, from the penalised fit to "
             "the training nodules. They take a patient's nodules as independent, and the selected "
             "model's ignore selection.",
             partial(figures.odds_ratios, coefficients),

@@ -21,22 +21,25 @@ class ClinicalSettings(RiskBands):
     predictors: Names = Field((), max_length=MOST_PREDICTORS)
     """The sheet's columns to use. Required, except for `predict`."""
     categorical: Names = ()
-    """Predictors whose numbers are codes for levels."""
+    """Predictors whose numbers are codes for categories."""
     log: Names = ()
-    """Numbers that enter as their logarithm. They must be above zero."""
+    """Numeric predictors that enter as their logarithm. They must be above zero."""
     splines: Names = ()
-    """Numbers that enter as a restricted cubic spline, of their logarithm if under `log` too."""
+    """Numeric predictors that enter as a restricted cubic spline, of their logarithm if they are
+    also under `log`."""
     knots: int = Field(LEAST_KNOTS, ge=LEAST_KNOTS, le=MOST_KNOTS)
     """How many knots each spline has."""
     pool_rare_levels: bool | None = None
-    """Whether to pool levels that fewer than five patients have; by default, for the full model."""
+    """Whether to merge categories that fewer than five patients have. By default this is done only
+    where `model` is `full`."""
     penalty: Literal["auto"] | Annotated[float, Field(ge=0, le=1e6)] = "auto"
     """The ridge penalty. `auto` takes the best corrected AIC."""
     model: Literal["full", "selected", "auto"] = "full"
-    """Which to lock: the one with every predictor, or the paper's backward selection. `auto` takes
-    the one with the lower log loss in inner validation."""
+    """Which nomogram is locked: `full` has every predictor, `selected` those left by the paper's
+    backward selection, and `auto` is whichever has the lower log loss in inner cross-validation."""
     bootstraps: int = Field(1000, ge=0, le=100_000)
-    """How many resamples of patients; 0 turns the bootstrap off."""
+    """How many bootstrap resamples of patients correct the accuracy for optimism; 0 turns this
+    off."""
 
     @property
     def pools(self) -> bool:

@@ -15,6 +15,8 @@ from gpu_thyro.stats.curves import FEWEST_FOR_A_SLOPE
 from gpu_thyro.stats.intervals import Z
 from gpu_thyro.study.cells import NUMBER
 
+_LEAST_SHARE_OF_COMMONEST = 0.1
+
 
 def features(samples: list[str], values: Values) -> pd.DataFrame:
     coding = learn_coding(values)
@@ -30,7 +32,8 @@ def features(samples: list[str], values: Values) -> pd.DataFrame:
 def coefficients(variants: Variants, values: Values) -> pd.DataFrame:
     """Tabulate coefficients and odds ratios. A number's compares its upper and lower quartiles.
 
-    A spline has one odds ratio, which takes in all its terms and stands beside the first.
+    A spline has one odds ratio, which takes in all its terms and stands beside the first. A
+    level's coefficient is against the first level, and its `contrast` names its odds ratio's.
     """
     coding = variants.coding
     names, steps = _contrasts(coding, values)
@@ -44,7 +47,7 @@ def coefficients(variants: Variants, values: Values) -> pd.DataFrame:
             "contrast": names,
         }
     )
-    tables = []
+    tables, is_level = [], np.r_[False, coding.column_levels >= 0]
     for variant in VARIANTS:
         regression = variants.regression(variant)
         is_kept = np.isin(variants.full.design.owners, regression.design.owners)
@@ -52,13 +55,15 @@ def coefficients(variants: Variants, values: Values) -> pd.DataFrame:
         contrasts = steps[np.ix_(is_kept, is_kept)]
         log_ratios = contrasts @ estimates
         margins = Z * np.sqrt(((contrasts @ regression.covariance) * contrasts).sum(axis=1))
+        # A level's p-value belongs to its odds ratio, whichever level that is set against.
+        z = np.where(is_level[is_kept], Z * log_ratios / margins, estimates / errors)
         table = every[is_kept].assign(
             coefficient=estimates,
             standard_error=errors,
             odds_ratio=np.exp(log_ratios),
             lower=np.exp(log_ratios - margins),
             upper=np.exp(log_ratios + margins),
-            p_value=2 * ndtr(-np.abs(estimates / errors)),
+            p_value=2 * ndtr(-np.abs(z)),
         )
         table.insert(0, "model", variant)
         tables.append(table.assign(knots=np.array(["", *knots])[is_kept]) if any(knots) else table)
@@ -69,11 +74,14 @@ def _contrasts(coding: Coding, values: Values) -> tuple[list[str], np.ndarray]:
     """Name each coefficient's contrast, and give it as a row of weights; NaN if it has none."""
     owners = np.r_[-1, coding.owners]
     names, steps = [""] * len(owners), np.eye(len(owners))
-    steps[0] = np.nan
+    steps[0], found = np.nan, coding.levels(values)
     for row, (place, level) in enumerate(coding.columns, start=1):
         if level >= 0:
-            reference = coding.level_names[coding.levels_of(place)[0]]
-            names[row] = f"{coding.level_names[level]} vs {reference}"
+            levels = coding.levels_of(place)
+            reference = _reference(levels, found[:, place])
+            shown = levels[0] if level == reference else level
+            names[row] = f"{coding.level_names[shown]} vs {coding.level_names[reference]}"
+            steps[row, owners == place] = (levels[1:] == shown) * 1.0 - (levels[1:] == reference)
         elif level == -1:
             quartiles = np.nanquantile(values.numbers[:, place], [0.25, 0.75])
             ends = quartiles if np.ptp(quartiles) else coding.ranges[place]
@@ -82,6 +90,17 @@ def _contrasts(coding: Coding, values: Values) -> tuple[list[str], np.ndarray]:
         else:
             steps[row] = np.nan
     return names, steps
+
+
+def _reference(levels: np.ndarray, found: np.ndarray) -> int:
+    """Return the level that the others are set against: the first, unless it is rare.
+
+    Against a rare level every odds ratio is unsure, so the commonest is then taken, as by rms's
+    `summary`. With only two levels that would gain nothing.
+    """
+    counts = (found == levels[:, None]).sum(axis=1)
+    is_rare = len(levels) > 2 and counts[0] < _LEAST_SHARE_OF_COMMONEST * counts.max()
+    return int(levels[counts.argmax() if is_rare else 0])
 
 
 def penalties(variants: Variants) -> pd.DataFrame:

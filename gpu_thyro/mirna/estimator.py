@@ -18,9 +18,11 @@ from gpu_thyro.mirna.rules import rule_table
 from gpu_thyro.mirna.settings import MirnaSettings
 from gpu_thyro.modality.contract import Fit
 from gpu_thyro.modality.estimator import RiskClassifier
+from gpu_thyro.modality.estimator_docs import with_common_docs
 from gpu_thyro.modality.inputs import Problems, TableInputs
 
 
+@with_common_docs
 class MirnaClassifier(RiskClassifier[MirnaSettings, MirnaModel]):
     """A calibrated tree on normalised miRNA levels, as `[mirna]` fits it in each fold.
 
@@ -57,28 +59,6 @@ class MirnaClassifier(RiskClassifier[MirnaSettings, MirnaModel]):
         A normaliser, or a marker's delta-Ct, this far outside its training range is a no-call.
     aliases : dict, optional
         Spellings to read as another assay, as in `{"U6": "RNU6-1"}`.
-    threshold : float, optional
-        `predict` calls a risk at or above this positive. By default it is the prevalence.
-    positive : label, optional
-        The class that is the disease. By default it is the one named like a cancer, or else the
-        last in order, such as 1 or True.
-    inner_folds : int, default 5
-        How many folds of patients give the held-out scores that the risks are calibrated on.
-    random_state : int, default 0
-        Seeds the inner folds and the forest.
-
-    Attributes
-    ----------
-    classes_ : numpy.ndarray
-        The two diagnoses, in the order of the columns of `predict_proba`.
-    positive_ : label
-        The one of them that counts as disease.
-    prevalence_, threshold_ : float
-        The prevalence at which the risks hold, and the least risk that is called positive.
-    inner_risks_ : numpy.ndarray
-        Each training nodule's risk from the inner fold that held it out; NaN for a no-call.
-    model_ : object
-        The plain arrays that a study would lock.
     """
 
     _modality = Mirna()

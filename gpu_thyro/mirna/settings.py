@@ -25,8 +25,8 @@ class MirnaSettings(Settings):
     non_detects: tuple[float, ...] | None = None
     """Numbers that stand for not detected; by default they are recognised."""
     blank: Literal["auto", "not detected", "not run"] = "auto"
-    """What a blank cell means. `auto` reads it as not detected only in a training matrix that has
-    many, and no other way to say so."""
+    """What a blank cell in a table of Cts means. `auto` takes it as not detected only if a training
+    table has many blanks and no other way of saying so, and otherwise as not run."""
 
     calibrator: Names = ()
     """The sample, or samples, run on every plate to correct between plates. `predict` then needs
@@ -34,11 +34,13 @@ class MirnaSettings(Settings):
     cycle_limit: Annotated[float, Field(ge=20, le=MOST_CYCLES)] | None = None
     """A Ct at or above this is not detected; by default the files decide."""
     replicate_spread_cycles: Positive = 0.5
-    """Replicates that span more are flagged."""
+    """Replicate wells that differ by more cycles than this are flagged."""
     ntc_margin_cycles: Positive | None = None
-    """Tolerate an amplified no-template control that is this much later than the sample."""
+    """Accept a no-template control that amplified, if it did so at least this many cycles after the
+    sample."""
     normaliser_margin_cycles: Positive = 5.0
-    """A normaliser, or a marker's delta-Ct, this far outside its training range is a no-call."""
+    """How many cycles a normaliser's Ct, or a marker's delta-Ct, may lie outside its training range
+    before the sample can get a no-call."""
 
     min_amplified: float = Field(0.95, gt=0, le=1)
     """The share of training samples in which a target must be detected."""
@@ -46,16 +48,17 @@ class MirnaSettings(Settings):
         Annotated[Names, Field(min_length=1, max_length=MOST_NORMALISERS)]
         | Annotated[int, Field(ge=1, le=MOST_NORMALISERS)]
     ) = 10
-    """How many of the most stable targets to use, or their names."""
+    """How many of the most stable targets serve as normalisers (reference genes), or a list of
+    their names."""
     normalisers_per_feature: int = Field(3, ge=1, le=4)
-    """The most that one feature averages."""
+    """The most normalisers whose mean Ct one marker is compared with."""
     features: int = Field(5, ge=1, le=100)
-    """How many discriminators to keep, each in its best variant."""
+    """How many markers the model keeps, each with its best set of normalisers."""
     classifier: Literal["tree", "forest"] = "tree"
     """The paper's single tree, or a random forest."""
     tree_depth: int = Field(4, ge=1, le=6)
     """The single tree's greatest depth."""
     min_leaf_samples: int = Field(2, ge=1)
-    """The fewest training samples in one of its leaves."""
+    """The fewest training samples in a leaf of the single tree."""
     trees: int = Field(100, ge=1, le=5000)
-    """The forest's size."""
+    """The number of trees in the forest."""

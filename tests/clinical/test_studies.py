@@ -213,3 +213,20 @@ def test_the_xi_cohort(shared, tmp_path):
     held_out = outcome.metrics["clinical"]["cv"]
     assert 0.81 <= held_out["auc"]["estimate"] < 0.88
     assert 0.85 <= held_out["calibration"]["slope"]["estimate"] <= 1.15
+
+
+def test_odds_ratios_are_against_the_commonest_level_where_the_first_is_rare():
+    rng = np.random.default_rng(0)
+    levels = rng.choice(["a", "b", "c"], 400, p=[0.03, 0.27, 0.7])
+    outcomes = (rng.random(400) < np.where(levels == "b", 0.6, 0.3)).astype(int)
+
+    def table(names):
+        sheet = pd.DataFrame({"kind": pd.Series(levels).map(dict(zip("abc", names, strict=True)))})
+        return fit_nomogram(sheet, outcomes, penalty=1).coefficients().query("model == 'full'")[1:]
+
+    rare_first, common_first = table("abc"), table(["x", "w", "v"])
+    assert rare_first["term"].tolist() == ["kind=b", "kind=c"]
+    assert rare_first["contrast"].tolist() == ["b vs c", "a vs c"]
+    assert common_first["contrast"].tolist() == ["w vs v", "x vs v"]
+    figures = ["odds_ratio", "lower", "upper", "p_value"]
+    np.testing.assert_allclose(rare_first[figures], common_first[figures], 1e-7)

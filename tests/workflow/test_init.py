@@ -72,7 +72,7 @@ def test_stray_diagnoses_are_named_and_exports_beside_the_sheet_are_found(tmp_pa
 
 def test_a_ct_matrix_and_no_overwriting(tmp_path):
     ct_sheet(12).assign(age=np.arange(12) + 40).to_csv(tmp_path / "cts.csv", index=False)
-    assert guessed(tmp_path / "cts.csv")["mirna"]["files"] == "cts.csv"
+    assert guessed(tmp_path / "cts.csv")["mirna"] == {"targets": list(ct_sheet().columns[2:])}
     again = command("init", tmp_path / "cts.csv")
     assert (again.returncode, "not overwritten" in again.stderr) == (2, True)
 
