@@ -120,7 +120,9 @@ def test_one_command_takes_a_one_row_sheet_to_its_page(trained, new, tmp_path):
         patch.setattr("signal.signal", lambda *_: None)
         result = CliRunner().invoke(app, list(map(str, arguments)))
     assert f"Page: {tmp_path / 'today-results/nodules/P1.html'}" in result.output
-    assert "fuses 3 of the model's 3 tests" in words_of(tmp_path / "today-results/nodules/P1.html")
+    assert "combines 3 of the model's 3 tests" in words_of(
+        tmp_path / "today-results/nodules/P1.html"
+    )
 
 
 def test_a_model_at_chance_claims_nothing_however_well_a_new_cohort_goes(trained, tmp_path):
