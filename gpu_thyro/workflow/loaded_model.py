@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -143,7 +143,7 @@ class Model:
         """Adds to the plan's warnings."""
         by_test = {}
         for extracted in _extracts(plan, flags):
-            modality, data = extracted.part.modality, extracted.data.blinded()
+            modality, data = extracted.part.modality, extracted.data
             model, risks = self._models[modality.name], dict[str, Risk]()
             if len(data):
                 table = modality.predict(model, data)
@@ -194,13 +194,17 @@ def _after_failure(risk: Risk | None, reason: str) -> Risk:
 
 
 def _extracts(plan: Plan, flags: Flags) -> Iterator[Extracted]:
-    """A file's extract lies in a private temporary folder, until the next one is asked for."""
+    """Yield each test's data, without the diagnoses.
+
+    The extracts of files lie in a private temporary folder, until the next test is asked for.
+    """
     for part in plan.parts:
         if not isinstance(part.inputs, FileInputs):
-            samples = plan.samples.loc[list(part.inputs.samples)]
+            samples = pd.DataFrame(index=list(part.inputs.samples))
             yield Extracted(part, Dataset(samples, part.inputs.rows), inputs=[], absent=[])
         elif part.inputs.sources:
             with TemporaryDirectory(prefix="gpu_thyro-") as folder, place_work(flags) as placement:
                 runner = Runner(Path(folder), placement, Listener())
-                yield extract_files(runner, plan, part, part.inputs)
+                extracted = extract_files(runner, plan, part, part.inputs)
+                yield replace(extracted, data=extracted.data.blinded())
                 plan.warnings += runner.warnings

@@ -24,6 +24,8 @@ from gpu_thyro.study.patient_ids import (
 # Several tests are made, and together they should blame under 1% of cohorts of strangers.
 _UNLIKELY = 0.004
 _BIN_RATIOS = (1.25, 2.0)
+# This many of the shared IDs are enough to show whether their data agree.
+_MOST_COMPARED = 1000
 # What two patients' values are assumed to agree by, until a cohort shows otherwise.
 _SAME_LEVEL, _SAME_LEVELS, _SAME_NUMBER = 0.5, 0.05, 0.02
 
@@ -144,9 +146,14 @@ def by_ids(
         )
         for nodules in samples.values()
     ]
-    pairs = {name: (place_of[id_hash(name)], values_of(name)) for name in shared}
+
+    def pair_of(name: str) -> tuple[int, frozenset[str]]:
+        return place_of[id_hash(name)], values_of(name)
+
     known = set(filter(is_record_number, shared))
-    if chance_of_agreement(records, list(pairs.values())) < _UNLIKELY:
+    some = shared[:: math.ceil(len(shared) / _MOST_COMPARED)]
+    if chance_of_agreement(records, list(map(pair_of, some))) < _UNLIKELY:
+        pairs = {name: pair_of(name) for name in shared}
         # A sheet may also hold some training rows beside strangers who were numbered afresh.
         changed = {
             name: pair for name, pair in pairs.items() if not pair[1] <= records[pair[0]].values
