@@ -117,12 +117,16 @@ def choose_threshold(
     return settings.threshold or prevalence or float(outcomes.mean())
 
 
+def _call_in_turn(tasks: list[Callable[[], Scores]]) -> list[Scores]:
+    return [task() for task in tasks]
+
+
 def modality_scores(
     modality: Modality[Any, Any, Any],
     data: Dataset[Any],
     folds: FoldPlan,
     fits: Mapping[str, Fitted],
-    call_all: CallAll = lambda functions: [function() for function in functions],
+    call_all: CallAll = _call_in_turn,
 ) -> pd.DataFrame:
     """A modality's table of scores, which also has each score's `reason`.
 
