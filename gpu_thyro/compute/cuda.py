@@ -20,6 +20,9 @@ DeviceArray = Any
 COMPILE_OPTIONS = ("--fmad=false",)
 
 MOST_CONSTANT_BYTES, _MOST_CONSTANTS = 256 << 20, 4096
+# A context takes about half a gigabyte, and a batch of a slide's fields up to two.
+_BYTES_PER_PROCESS = 4 << 30
+_SHARED_MODE = 0
 
 _KERNEL = re.compile(r'extern "C" __global__ void\s+(\w+)\(([^)]*)\)')
 _PARAMETER = re.compile(r"(?:const )?(long long|unsigned \w+|\w+)(\*?) (?:__restrict__ )?(\w+)")
@@ -137,8 +140,12 @@ class Gpu:
     def name(self) -> str:
         return str(self._cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
 
-    def memory_bytes(self) -> int:
-        return int(self._cupy.cuda.runtime.getDeviceProperties(0)["totalGlobalMem"])
+    def most_processes(self) -> int:
+        """How many processes may share the card. In exclusive mode, only one may."""
+        if self._cupy.cuda.Device().attributes["ComputeMode"] != _SHARED_MODE:
+            return 1
+        free_bytes, _total = self._cupy.cuda.runtime.memGetInfo()
+        return max(int(free_bytes) // _BYTES_PER_PROCESS, 1)
 
     def kernels(self, source: Path) -> Kernels:
         with self._lock:

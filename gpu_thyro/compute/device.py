@@ -34,6 +34,8 @@ class CudaProbe:
 
     gpus: int
     detail: str
+    most_processes: int = 1
+    """How many processes the first GPU has room for."""
 
 
 def probe_cuda() -> CudaProbe:
@@ -43,7 +45,7 @@ def probe_cuda() -> CudaProbe:
     try:
         gpu = current_gpu()
         gpu.run_trial_kernel()
-        return CudaProbe(gpu.count(), gpu.name())
+        return CudaProbe(gpu.count(), gpu.name(), gpu.most_processes())
     except Exception as error:  # CuPy's loader, compiler and driver share no base class.
         if "cudaErrorInsufficientDriver" in str(error):
             return CudaProbe(0, "there is no NVIDIA driver, or it is too old for this CuPy")

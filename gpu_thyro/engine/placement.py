@@ -14,10 +14,10 @@ from gpu_thyro.compute.device import (
     CudaProbe,
     DeviceKind,
     count_gpus,
-    probe_cuda,
     usable_cores,
 )
 from gpu_thyro.compute.pace import Workload
+from gpu_thyro.engine.local.forks import call_apart
 from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.ray.actors import RayActors
 from gpu_thyro.engine.ray.connection import cluster_ray, is_inside_ray, private_ray
@@ -81,8 +81,11 @@ class Placement:
 
     @cached_property
     def gpu(self) -> CudaProbe:
-        """Under Ray an actor tries its card, so that the driver holds no memory on any."""
-        return self._actors.probe_gpus() if self._actors else probe_cuda()
+        """A worker tries the card, so that the driver holds no memory on any."""
+        if self._actors:
+            return self._actors.probe_gpus()
+        # cuML takes too long to import for each fork to do so.
+        return self.local.probe_gpus(in_this_process=self.flags.trainer == "cuml")
 
     def choose(
         self, title: str, libraries: Sequence[str], workload: Workload | None = None
@@ -145,7 +148,7 @@ def place_work(
         gains = flags.device == "auto" and any(
             workload.is_faster_on_gpu(cpu_cores=cores, gpu_cores=cores) for workload in workloads
         )
-        gpus = count_gpus() if flags.demands_gpu or gains else 0
+        gpus = call_apart(count_gpus) if flags.demands_gpu or gains else 0
         if flags.ray == "local" or (gpus > 1 and cores > 1):
             actors = RayActors(partial(private_ray, cores, min(gpus, cores)), cores, note=note)
 

@@ -17,7 +17,7 @@ OnProgress = Callable[[int, float], None]
 """It is told a task's number, and the share of that task that is done."""
 
 STILL_WORKING = -1
-"""Stands for a task's number when there is no news, so that a clock on the screen can go on."""
+"""Stands for a task's number beside the sum of other processes' shares."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ class HostCard:
         self.order, self.sanitize = order, sanitize
         self.launched, self.pinned, self.copies = [], [], []
         self.allocator, self.can_pin = "CuPy's pool", True
+        self.free_bytes, self.is_exclusive = 13 << 30, False
         self.largest_array_bytes, self.refusals = float("inf"), 0
 
     @property

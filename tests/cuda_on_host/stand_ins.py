@@ -165,11 +165,14 @@ STAND_INS |= {
     "cupy.cuda.get_allocator": lambda: card.allocator,
     "cupy.cuda.set_allocator": lambda allocator, /: setattr(card, "allocator", allocator),
     "cupy.cuda.runtime.getDeviceCount": lambda: 1,
-    "cupy.cuda.runtime.getDeviceProperties": lambda device, /: {
-        "name": b"executed on the host",
-        "totalGlobalMem": 8 << 30,
-    },
+    "cupy.cuda.runtime.getDeviceProperties": lambda device, /: {"name": b"executed on the host"},
+    "cupy.cuda.runtime.memGetInfo": lambda: (card.free_bytes, 16 << 30),
 }
+
+
+@stands_for("cupy.cuda.Device")
+class Device:
+    attributes = property(lambda self: {"ComputeMode": 3 if card.is_exclusive else 0})
 
 
 @stands_for("cupy.RawModule")

@@ -57,6 +57,13 @@ def meet_then_crash_apart(folder, name, driver, device, progress):
         crash(device, progress)
 
 
+def hasten_relief(device, progress):
+    from gpu_thyro.engine.local import relief
+
+    relief.LEAST_BUSY_SECONDS = 0
+    return os.getpid()
+
+
 def wait_for_relief(marker, first_process, device, progress):
     """It is slow in the first process, until another one has taken such a task."""
     if os.getpid() != first_process:

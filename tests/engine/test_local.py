@@ -44,7 +44,7 @@ def forking(monkeypatch):
     """The suite's own process may have threads, none of which holds a lock that these tasks use."""
     if sys.platform != "linux":
         pytest.skip("only Linux forks")
-    for module in (under_way, standby):
+    for module in (forks, under_way, standby):
         monkeypatch.setattr(module, "can_fork", lambda: True)
 
 
@@ -140,12 +140,48 @@ def test_one_worker_or_a_daemon_starts_no_process(monkeypatch, either_way, cores
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_as_many_files_are_in_flight_as_there_are_cores(tmp_path, device):
+def test_as_many_files_are_in_flight_as_there_are_cores(tmp_path, spawning, device):
     works = [Work(task, device, size=100) for task in meeting(tmp_path / "files", 4)]
     with closing(LocalWorkers(4)) as workers:
         assert {found[:2] for found in results(workers, works)} == {(os.getpid(), device)}
         (alone,) = results(workers, [Work(tasks.identify, device, size=100)])
     assert alone[2] == 4
+
+
+@pytest.mark.parametrize(
+    ("free_gigabytes", "is_exclusive", "forks_and_threads"),
+    [(80, False, (4, 1)), (9, False, (2, 2)), (1, False, (1, 4)), (80, True, (1, 4))],
+)
+def test_a_card_is_shared_by_as_many_forks_as_it_has_room_for(
+    tmp_path, forking, host_card, free_gigabytes, is_exclusive, forks_and_threads
+):
+    host_card.free_bytes, host_card.is_exclusive = free_gigabytes << 30, is_exclusive
+    files = meeting(tmp_path / "files", forks_and_threads[0]) + [tasks.identify] * 8
+    with closing(LocalWorkers(4)) as workers:
+        assert workers.probe_gpus().gpus == 1
+        found = results(workers, [Work(task, "cuda", size=100) for task in files])
+    processes, kinds, threads, _ = map(set, zip(*found, strict=True))
+    assert (len(processes), *threads, *kinds) == (*forks_and_threads, "cuda")
+    assert (os.getpid() in processes, host_card.launched) == (False, [])
+
+
+def test_this_process_takes_the_cards_work_once_its_forks_have_died(forking):
+    with closing(LocalWorkers(2)) as workers:
+        lost, later = results(workers, [Work(tasks.crash, "cuda"), Work(tasks.identify, "cuda")])
+    assert (type(lost), later[:2]) == (Failure, (os.getpid(), "cuda"))
+
+
+def test_a_fork_tells_of_its_progress(tmp_path, forking):
+    def task(device, progress):
+        progress(0.5)
+        wait_until((tmp_path / "seen").exists)
+
+    def on_progress(number, share):
+        if share == 0.5:
+            (tmp_path / "seen").touch()
+
+    with closing(LocalWorkers(2)) as workers:
+        assert list(workers.map([Work(task, "cuda", size=100)], on_progress)) == [(0, None)]
 
 
 def relieved_files(folder, device, task=tasks.wait_for_relief):
@@ -174,13 +210,14 @@ def test_a_file_that_kills_its_relief_fails_alone(tmp_path, early_relief):
 
 
 def test_a_process_that_cannot_use_the_card_is_given_no_file_for_it(monkeypatch):
-    monkeypatch.setattr(relief, "probe_cuda", lambda: CudaProbe(0, "it is in exclusive mode"))
+    monkeypatch.setattr(relief, "probe_cuda", lambda: CudaProbe(0, "it has no memory left"))
     assert [relief._get_ready(None, [], kind) for kind in ("cpu", "cuda")] == [True, False]
 
 
-def test_fits_on_a_gpu_overlap_each_other_and_the_fits_on_the_cpu(tmp_path):
+def test_fits_on_a_gpu_overlap_each_other_and_the_fits_on_the_cpu(tmp_path, either_way, host_card):
     works = map(Work, meeting(tmp_path / "fits", 3), ("cuda", "cuda", "cpu"))
     with closing(LocalWorkers(2)) as workers:
+        workers.probe_gpus()
         assert [found[1] for found in results(workers, list(works))] == ["cuda", "cuda", "cpu"]
 
 

@@ -60,7 +60,7 @@ def test_a_file_that_crashes_the_actor_costs_none_of_those_beside_it(run, tmp_pa
 
 
 def test_a_gpu_actor_shares_lasting_files_with_processes_that_use_its_card(run, tmp_path):
-    ((actor, *_),) = run([Work(tasks.identify, "cuda")])
+    (actor,) = run([Work(tasks.hasten_relief, "cuda")])
     file = Work(partial(tasks.wait_for_relief, tmp_path / "apart", actor), "cuda", size=100)
     found = run([file] * 600)
     assert {kind for _, kind, *_ in found} == {"cuda"}

@@ -72,7 +72,7 @@ def _boxes_of(labels: DeviceArray, count: int, gpu: Gpu) -> np.ndarray:
     cuCIM's `regionprops_table` is slower, and prints an error on import unless cuVS is installed.
     """
     height, width = labels.shape
-    boxes = gpu.upload(np.tile(np.int32([height, width, 0, 0]), (count, 1)))
+    boxes = gpu.upload(np.tile(np.array([height, width, 0, 0], np.int32), (count, 1)))
     _for_each_pixel(gpu, "find_boxes", labels, width, boxes)
     return gpu.download(boxes).astype(np.int64)
 

@@ -4,8 +4,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gpu_thyro.compute.device import Device, DeviceKind
-from gpu_thyro.engine.workers import Failure, Task
+from gpu_thyro.engine.workers import Failure
 from gpu_thyro.files import full_disk_behind
 
 DIED = Failure("Its worker process died.")
@@ -31,8 +30,3 @@ def with_its_trace(done: Done) -> Done:
     error = full_disk_behind(done.error) or done.error
     error.add_note(f"In a worker:\n{''.join(traceback.format_exception(done.error))}")
     return Done(done.number, error=error)
-
-
-def run_apart(task: Task[Any], kind: DeviceKind = "cpu") -> Any:
-    """Run a task in a worker process, where it has one thread and nobody to tell of progress."""
-    return task(Device(kind, 1), lambda share: None)

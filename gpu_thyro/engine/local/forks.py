@@ -11,14 +11,16 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from gpu_thyro.engine.local.calls import DIED, Done, attempt, run_apart, with_its_trace
-from gpu_thyro.engine.workers import Task
+from gpu_thyro.compute.device import Device
+from gpu_thyro.engine.local.calls import DIED, Done, attempt, with_its_trace
+from gpu_thyro.engine.local.room import room_for_processes
+from gpu_thyro.engine.workers import Result, Task
 
 # These libraries hold native threads or a GPU's context, which do not survive a fork.
 _UNFORKABLE = ("cupy", "ray")
@@ -55,9 +57,25 @@ class Fork:
             while True:
                 yield self.connection.recv()
 
-    def end(self) -> None:
+    def kill(self) -> None:
         self._process.kill()
+
+    def end(self) -> None:
+        self.kill()
         self._process.join()
+
+
+def call_apart(function: Callable[[], Result]) -> Result:
+    """Call in a fork if there can be one, so that this process need not start CUDA to ask of it."""
+    if can_fork() and room_for_processes():
+        with suppress(OSError):
+            fork = Fork(lambda connection: connection.send(function()))
+            try:
+                for result in fork.messages():
+                    return result
+            finally:
+                fork.end()
+    return function()
 
 
 def _serve(parent: int, serve: Callable[[Connection], None], connection: Connection) -> None:
@@ -77,12 +95,13 @@ class ForkedTeam:
     The count is in shared memory, so that no fork has to wait for this process's GIL.
     """
 
-    def __init__(self, tasks: Sequence[tuple[int, Task[Any]]], size: int) -> None:
-        """`tasks` are each beside its number, in the order in which to start them."""
-        self._tasks = tasks
+    def __init__(self, tasks: Mapping[int, tuple[Task[Any], Device]], size: int) -> None:
+        """`tasks` go by their numbers, in the order in which to start them."""
+        self._tasks, self._order = tasks, list(tasks)
         context = multiprocessing.get_context("fork")
         self._claimed = context.Value("q", 0)
         self._in_hand = context.RawArray("q", [_NO_TASK] * (size + 1))
+        self._shares = context.RawArray("d", size)
         self._forks: list[Fork] = []
 
     def start(self) -> None:
@@ -94,13 +113,17 @@ class ForkedTeam:
     def __len__(self) -> int:
         return len(self._forks)
 
+    def progress(self) -> float:
+        """The sum of the shares that are done of the tasks that the forks have in hand."""
+        return sum(self._shares)
+
     def turns(self, member: int = -1) -> Iterator[int]:
         """The numbers of the tasks that fall to a member. The last member is this process."""
         while True:
             with self._claimed.get_lock():
                 if (place := self._claimed.value) == len(self._tasks):
                     return
-                self._in_hand[member] = number = self._tasks[place][0]
+                self._in_hand[member] = number = self._order[place]
                 self._claimed.value += 1
             yield number
 
@@ -110,6 +133,7 @@ class ForkedTeam:
         for done in self._forks[member].messages():
             last = done.number
             tell(done)
+        self._shares[member] = 0.0
         if self._in_hand[member] != last:
             tell(Done(self._in_hand[member], DIED))
 
@@ -117,13 +141,18 @@ class ForkedTeam:
         """No fork is killed while it holds the lock, for which a thread here may yet ask."""
         with self._claimed.get_lock():
             self._claimed.value = len(self._tasks)
+            # A process takes a while to give up its CUDA context, so all do that at once.
+            for fork in self._forks:
+                fork.kill()
             for fork in self._forks:
                 fork.end()
 
     def _work(self, member: int, connection: Connection) -> None:
-        tasks = dict(self._tasks)
+        progress = partial(self._shares.__setitem__, member)
         for number in self.turns(member):
-            done = with_its_trace(attempt(number, partial(run_apart, tasks[number])))
+            task, device = self._tasks[number]
+            done = with_its_trace(attempt(number, partial(task, device, progress)))
+            progress(0.0)
             # A result that cannot be pickled is a fault, and must not pass for a lack of memory.
             if (sent := attempt(number, partial(connection.send, done))).error:
                 connection.send(with_its_trace(sent))

@@ -18,10 +18,8 @@ from gpu_thyro.compute.device import Device, DeviceKind, probe_cuda
 from gpu_thyro.engine.local.spawned import Spawned, SpawnedPool
 from gpu_thyro.engine.workers import Result, Task
 
-# Fewer threads seldom wait for the GIL, and shorter work ends before a process has started.
-LEAST_THREADS, LEAST_BUSY_SECONDS = 4, 1.0
-# A context takes about half a gigabyte, and a batch of a slide's fields up to two.
-_CARD_BYTES_PER_PROCESS = 4 << 30
+# Fewer threads seldom wait for the GIL. Starting the processes costs about this long.
+LEAST_THREADS, LEAST_BUSY_SECONDS = 4, 5.0
 
 
 class Relief:
@@ -72,7 +70,7 @@ class Relief:
     def _call_for_processes(self, kind: DeviceKind) -> None:
         count = self._cores - 1
         if kind == "cuda":
-            count = min(count, current_gpu().memory_bytes() // _CARD_BYTES_PER_PROCESS)
+            count = min(count, current_gpu().most_processes() - 1)
         modules = [name for name in list(sys.modules) if name.startswith("gpu_thyro.")]
         self._pool.grow_to(count)
         for process in self._pool.processes[:count]:
@@ -89,7 +87,7 @@ class Relief:
 def _get_ready(
     prepare: Callable[[], None] | None, modules: Sequence[str], kind: DeviceKind
 ) -> bool:
-    """Whether this process can work. A card in exclusive mode refuses a second context."""
+    """Whether this process can work. Another program may have filled the card meanwhile."""
     if prepare:
         prepare()
     for name in modules:

@@ -14,8 +14,8 @@ from functools import partial
 
 from loky import ProcessPoolExecutor
 
-from gpu_thyro.compute.device import DeviceKind
-from gpu_thyro.engine.local.calls import DIED, Done, attempt, run_apart
+from gpu_thyro.compute.device import Device, DeviceKind
+from gpu_thyro.engine.local.calls import DIED, Done, attempt
 from gpu_thyro.engine.local.one_thread import ONE_THREAD
 from gpu_thyro.engine.local.room import room_for_processes
 from gpu_thyro.engine.workers import Result, Task
@@ -38,7 +38,7 @@ class Spawned:
     def run(self, task: Task[Result], kind: DeviceKind = "cpu") -> Result:
         """Raises `BrokenExecutor` if the process dies."""
         try:
-            return self.call(run_apart, task, kind).result()
+            return self.call(_run, task, kind).result()
         except BrokenExecutor:
             self.has_died = True
             raise
@@ -80,6 +80,11 @@ class SpawnedPool:
             self._is_closed = True
             for process in self.processes:
                 ending.submit(process.end)
+
+
+def _run(task: Task[Result], kind: DeviceKind) -> Result:
+    """A task has one thread here, and nobody to tell of its progress."""
+    return task(Device(kind, 1), lambda share: None)
 
 
 def _prepare(driver: int) -> None:

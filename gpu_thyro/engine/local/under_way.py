@@ -1,8 +1,9 @@
 """The threads and processes that work on one list of tasks.
 
-Large files and GPU work go to threads, since their loops release the GIL. Fits, figures and many
-small files hold the GIL, so this process and others take them in turn. Where there is no forking,
-threads begin on the small files too, and `Relief` brings in processes if the work lasts.
+Large files go to threads, since their loops release the GIL. Fits, figures and many small files
+hold the GIL, so this process and others take them in turn. GPU work goes to forks alone, since a
+process that has started CUDA can fork no more. Where there is no forking, threads take the GPU work
+and the small files, and `Relief` brings in processes if the work lasts.
 """
 
 import operator
@@ -48,34 +49,57 @@ class UnderWay:
         self.can_use_spawned = not self._is_forking and all(work.is_portable for work in works)
         self._relief = Relief(spawned, cores)
         self._threads: list[threading.Thread] = []
-        self._team: ForkedTeam | None = None
+        self._teams: list[ForkedTeam] = []
 
         sizes = [work.size or 0 for work in works]
         least_files = cores if cores >= _MANY_CORES else cores * _LEAST_FILES_PER_FORK
         are_many_files = cores > 1 and 0 < max(sizes) * least_files <= sum(sizes)
         are_files_forked = self._is_forking and are_many_files
-        self._in_turn, self._on_threads = list[int](), list[int]()
+        self._in_turn, self._on_card, self._on_threads = list[int](), list[int](), list[int]()
         for number, work in enumerate(works):
-            is_in_turn = work.device == "cpu" and (work.size is None or are_files_forked)
-            (self._in_turn if is_in_turn else self._on_threads).append(number)
+            if work.device == "cpu" and (work.size is None or are_files_forked):
+                self._in_turn.append(number)
+            elif work.device == "cuda" and self._is_forking:
+                self._on_card.append(number)
+            else:
+                self._on_threads.append(number)
         self._turns = iter(self._in_turn)
 
-    def start(self) -> None:
+    def start(self, gpu_processes: int) -> None:
         """The forks come first, while this process still has only one thread."""
-        turns: Iterator[int] = self._turns
         helpers = min(self._cores, len(self._in_turn)) - 1
-        if self._is_forking and helpers > 0:
-            tasks = [(number, self._works[number].task) for number in self._in_turn]
-            self._team = ForkedTeam(tasks, min(helpers, room_for_processes()))
-            self._team.start()
-            turns = self._team.turns()
-            for member in range(len(self._team)):
-                self._start_thread(self._team.relay, member, self._done.put)
+        on_cpu = self._fork(self._in_turn, helpers, 1) if self._is_forking and helpers > 0 else None
+        if self._on_card:
+            count = min(self._cores, len(self._on_card), gpu_processes)
+            on_card = self._fork(self._on_card, count, self._cores // count)
+            self._start_thread(self._take_what_is_left, on_card, self._relay(on_card))
+        if on_cpu is not None:
+            self._relay(on_cpu)
         if self._in_turn:
-            self._start_thread(self._work, turns, 1)
+            self._start_thread(self._work, self._turns if on_cpu is None else on_cpu.turns(), 1)
         for_threads = iter(self._on_threads)
         for _ in range(min(self._cores, len(self._on_threads))):
             self._start_thread(self._work, for_threads, self._cores)
+
+    def _fork(self, numbers: Sequence[int], count: int, least_threads: int) -> ForkedTeam:
+        tasks = {}
+        for number in numbers:
+            work = self._works[number]
+            threads = max(work.threads(self._cores, self._backlog.bytes_left), least_threads)
+            tasks[number] = work.task, Device(work.device, threads if work.size else 1)
+        self._teams.append(team := ForkedTeam(tasks, min(count, room_for_processes())))
+        team.start()
+        return team
+
+    def _relay(self, team: ForkedTeam) -> list[threading.Thread]:
+        members = range(len(team))
+        return [self._start_thread(team.relay, member, self._done.put) for member in members]
+
+    def _take_what_is_left(self, team: ForkedTeam, relays: Sequence[threading.Thread]) -> None:
+        """Tasks are left only if every fork has died, or none could be started."""
+        for relay in relays:
+            relay.join()
+        self._work(team.turns(), self._cores)
 
     def enlist(self, processes: Iterable[Spawned]) -> None:
         """Their threads are not waited for, since the work may end before a process is ready."""
@@ -90,25 +114,27 @@ class UnderWay:
 
     def next_done(self) -> Done | None:
         """The next task to end; or None, if none does for a moment."""
+        done = None
         with suppress(Empty):
-            return self._done.get(timeout=_TICK_SECONDS)
-        self._on_progress(STILL_WORKING, 0.0)
-        return None
+            done = self._done.get(timeout=_TICK_SECONDS)
+        self._on_progress(STILL_WORKING, sum(team.progress() for team in self._teams))
+        return done
 
     def cancel(self) -> None:
         self._is_cancelled = True
-        if self._team is not None:
-            self._team.end()
+        for team in self._teams:
+            team.end()
 
     def wait(self, seconds: float | None = None) -> None:
         deadline = time.monotonic() + (seconds or 0)
         for thread in self._threads:
             thread.join(seconds and max(deadline - time.monotonic(), 0))
 
-    def _start_thread(self, function: Callable[..., None], *arguments: Any) -> None:
+    def _start_thread(self, function: Callable[..., None], *arguments: Any) -> threading.Thread:
         thread = threading.Thread(target=function, args=arguments)
         thread.start()
         self._threads.append(thread)
+        return thread
 
     def _work(self, numbers: Iterator[int], most_threads: int) -> None:
         # Unlike BLAS's limit, OpenMP's holds only for the thread that sets it.

@@ -11,7 +11,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from gpu_thyro.compute.device import DeviceKind
+from gpu_thyro.compute.device import CudaProbe, DeviceKind, probe_cuda
+from gpu_thyro.engine.local.forks import call_apart
 from gpu_thyro.engine.local.spawned import SpawnedPool
 from gpu_thyro.engine.local.under_way import UnderWay
 from gpu_thyro.engine.workers import OnProgress, Work
@@ -30,6 +31,13 @@ class LocalWorkers:
         self._spawned = SpawnedPool()
         self._expected: tuple[int, object] = (0, None)
         self._latest: UnderWay | None = None
+        self._gpu_processes = 1
+
+    def probe_gpus(self, *, in_this_process: bool = False) -> CudaProbe:
+        """Once CUDA has started in this process it stays for every task, and nothing is forked."""
+        probe = probe_cuda() if in_this_process or self._cores == 1 else call_apart(probe_cuda)
+        self._gpu_processes = probe.most_processes
+        return probe
 
     def expect(self, count: int, example: object) -> None:
         """Let processes be spawned while files are still being read, for tasks that will follow."""
@@ -59,7 +67,7 @@ class LocalWorkers:
         under_way = UnderWay(works, self._cores, self._spawned, on_progress, libraries)
         self._latest = under_way
         with libraries.limit(limits=1):
-            under_way.start()
+            under_way.start(self._gpu_processes)
             if under_way.can_use_spawned:
                 under_way.enlist(self._spawned.processes)
             for _ in works:
