@@ -74,7 +74,7 @@ class Folds:
         plan, fold_of = np.empty((self.repeats, len(patients)), int), np.empty(len(names), int)
         for repeat in range(self.repeats):
             shuffled = [_shuffle_key(self.seed, repeat, name) for name in names.tolist()]
-            fold_of[np.lexsort((shuffled, -tests_of, sections))] = places % count
+            fold_of[np.lexsort((np.array(shuffled), -tests_of, sections))] = places % count
             plan[repeat] = fold_of[owners]
         return plan
 

@@ -106,7 +106,7 @@ def _features(x: np.ndarray, rules: Rules, *, sums_are_exact: bool) -> Features:
         raise ValueError("a feature is undefined, or too large for float32")
     if rules.has_random_thresholds:
         return Features(values, np.empty((0, 0), ROW), np.zeros(len(values), bool))
-    has_no_ties = np.diff(np.sort(values)).all(axis=1)
+    has_no_ties = np.count_nonzero(np.diff(np.sort(values)), axis=1) == len(x) - 1
     return Features(values, values.argsort().astype(ROW), has_no_ties | sums_are_exact)
 
 
