@@ -120,7 +120,9 @@ def test_one_command_takes_a_one_row_sheet_to_its_page(trained, new, tmp_path):
         patch.setattr("signal.signal", lambda *_: None)
         result = CliRunner().invoke(app, list(map(str, arguments)))
     assert f"Page: {tmp_path / 'today-results/nodules/P1.html'}" in result.output
-    assert "fuses 3 of the model's 3 tests" in words_of(tmp_path / "today-results/nodules/P1.html")
+    assert "combines 3 of the model's 3 tests" in words_of(
+        tmp_path / "today-results/nodules/P1.html"
+    )
 
 
 def test_a_model_at_chance_claims_nothing_however_well_a_new_cohort_goes(trained, tmp_path):
@@ -187,6 +189,13 @@ def test_a_frame_may_hold_any_of_pandas_types_and_name_its_plates(model, new, tm
     new.loc[:, is_ct | (new.columns == "sample")].to_csv(tmp_path / "plate.csv", index=False)
     apart = new.loc[:, ~is_ct].assign(mirna_file=tmp_path / "plate.csv")
     assert model.predict(apart)["probability"].equals(expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_test_alone_minds_no_other_tests_columns(model, new):
+    expected = model.predict(new, test="ultrasound")
+    for frame in (new.drop(columns="x"), new.assign(x="soon")):
+        assert model.predict(frame, test="ultrasound").equals(expected)
 
 
 def test_a_frames_faults_are_named(model, new):
