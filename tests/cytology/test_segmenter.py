@@ -136,6 +136,9 @@ def test_the_networks_tiles_and_threads_change_nothing(monkeypatch):
     whole = cpu.logits_of(rgb, 1.875, threads=1)
     monkeypatch.setattr(cpu, "TILE_PX", 100)
     np.testing.assert_allclose(cpu.logits_of(rgb, 1.875, threads=2), whole, atol=1e-4)
+    alone, shared = (cpu.labels_of(whole, *rgb.shape[:2], 1.875, threads) for threads in (1, 3))
+    assert alone.any()
+    np.testing.assert_array_equal(shared, alone)
 
 
 @pytest.mark.parametrize("scale", [0.875, 1.625])
