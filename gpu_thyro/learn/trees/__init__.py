@@ -15,7 +15,8 @@ from gpu_thyro.learn.scorers import LEAF, Trees
 from gpu_thyro.learn.trees.boosting import LEARNING_RATE, boost
 from gpu_thyro.learn.trees.criteria import ENTROPY, GINI, SQUARED_ERROR
 from gpu_thyro.learn.trees.growing import grow_on_classes
-from gpu_thyro.learn.trees.splitting import LARGEST_DRAW, ROW, Features, Rules
+from gpu_thyro.learn.trees.sorting import ROW
+from gpu_thyro.learn.trees.splitting import LARGEST_DRAW, Features, Rules
 
 _BOOSTED_DEPTH = 3
 
@@ -100,14 +101,18 @@ def _grown(
 
 
 def _features(x: np.ndarray, rules: Rules, *, sums_are_exact: bool) -> Features:
-    """Sort each feature once for all trees, unless the order of its ties could change a sum."""
+    """Sort and rank each feature once for all trees."""
     values = np.array(x.T, np.float32, order="C")
     if not np.isfinite(values).all():
         raise ValueError("a feature is undefined, or too large for float32")
     if rules.has_random_thresholds:
-        return Features(values, np.empty((0, 0), ROW), np.zeros(len(values), bool))
-    has_no_ties = np.count_nonzero(np.diff(np.sort(values)), axis=1) == len(x) - 1
-    return Features(values, values.argsort().astype(ROW), has_no_ties | sums_are_exact)
+        unused = np.empty((0, 0), ROW)
+        return Features(values, unused, unused, np.zeros(len(values), bool))
+    order, ranks = values.argsort(), np.zeros(values.shape, ROW)
+    in_order = np.take_along_axis(values, order, axis=1)
+    is_new = in_order[:, 1:] != in_order[:, :-1]
+    np.put_along_axis(ranks, order[:, 1:], is_new.cumsum(axis=1), axis=1)
+    return Features(values, order.astype(ROW), ranks, is_new.all(axis=1) | sums_are_exact)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

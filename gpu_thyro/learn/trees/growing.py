@@ -11,7 +11,8 @@ from gpu_thyro.learn.trees.criteria import (
     sums_before,
     sums_of,
 )
-from gpu_thyro.learn.trees.splitting import ROW, Features, Rules, Workspace, find_split
+from gpu_thyro.learn.trees.sorting import ROW, sorting_room
+from gpu_thyro.learn.trees.splitting import Features, Rules, Workspace, find_split
 
 NODE = np.dtype(
     [(name, np.int64) for name in ("tree", "left", "right", "feature")]
@@ -115,7 +116,8 @@ def _workspace(rows: int, features: int, seed: int) -> Workspace:
     deck, constants = np.empty(features, np.int64), np.empty(features, np.int64)
     for feature in range(features):
         deck[feature] = feature
-    return Workspace(random_state, np.empty(rows, np.float32), node_of_row, deck, constants)
+    values = np.empty(rows, np.float32)
+    return Workspace(random_state, values, node_of_row, deck, constants, sorting_room(rows))
 
 
 @compiled

@@ -7,11 +7,9 @@ import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.learn.trees.criteria import NO_ROWS, Sums, merit, plus, sums_before, sums_less_rest
-from gpu_thyro.learn.trees.sorting import sort_together, swap
+from gpu_thyro.learn.trees.sorting import SortingRoom, sort_rows
 
 LARGEST_DRAW = 2**31 - 1
-ROW = np.uint32
-"""The type of a row's number. Numba indexes faster with one that cannot be negative."""
 
 # Values that are no further apart than this count as equal.
 _SAME = np.float32(1e-7)
@@ -24,8 +22,11 @@ class Features(NamedTuple):
 
     values: np.ndarray
     order: np.ndarray
-    """The table's rows in order of each feature, where that `is_presorted`."""
+    """The table's rows in order of each feature."""
+    ranks: np.ndarray
+    """How many distinct values of the feature are below each value."""
     is_presorted: np.ndarray
+    """Whether a node can take its rows in that `order`, since no other could change a sum."""
 
 
 class Rules(NamedTuple):
@@ -48,6 +49,7 @@ class Workspace(NamedTuple):
     """The features to draw from. Those known to be constant in a node come first."""
     constants: np.ndarray
     """The constant features, in the order in which they were found."""
+    sorting: SortingRoom
 
 
 @compiled
@@ -66,8 +68,8 @@ def find_split(
     the threshold, how many rows go left (none, if nothing can be split), and the new count of
     constant features.
     """
-    random_state, values, node_of_row, deck, constants = space
-    table, order, is_presorted = features
+    random_state, values, node_of_row, deck, constants, sorting = space
+    table, order, ranks, is_presorted = features
     can_pick = len(rows) >= _LEAST_SHARE_TO_PICK * len(terms)
     best_merit, best_feature, best_threshold, best_cut = -math.inf, 0, 0.0, 0
     # The deck holds inherited constants (drawn, then undrawn), newly found constants, undrawn
@@ -85,12 +87,11 @@ def find_split(
         card += found
         feature = deck[card]
 
-        is_picked = can_pick and is_presorted[feature]
-        if is_picked:
+        if can_pick and is_presorted[feature]:
             _pick_in_order(order, feature, node_of_row, rows)
+        elif not rules.has_random_thresholds:
+            sort_rows(ranks[feature], ranks[feature, order[feature, -1]] + 1, rows, sorting)
         lowest, highest = _gather(table, feature, rows, values)
-        if not (is_picked or rules.has_random_thresholds):
-            sort_together(values, rows)
         if highest <= lowest + _SAME:
             deck[card], deck[inherited + found] = deck[inherited + found], feature
             found += 1
@@ -169,7 +170,8 @@ def _partition(values: np.ndarray, rows: np.ndarray, threshold: float) -> int:
             place += 1
         else:
             cut -= 1
-            swap(values, rows, place, cut)
+            values[place], values[cut] = values[cut], values[place]
+            rows[place], rows[cut] = rows[cut], rows[place]
     return cut
 
 
