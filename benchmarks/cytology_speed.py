@@ -6,6 +6,7 @@ The slow peers get the first few of the same simulated camera-size fields.
 import math
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +38,12 @@ def simulated_field(width: int, height: int) -> np.ndarray:
 def write_fields(folder: Path, count: int, width: int = WIDTH, height: int = HEIGHT) -> list[Path]:
     field = simulated_field(width, height)
     paths = [folder / f"{number}.tif" for number in range(count)]
-    for number, path in enumerate(paths):
-        Image.fromarray(np.roll(field, 59 * number, axis=1)).save(path)
+
+    def write(number: int) -> None:
+        Image.fromarray(np.roll(field, 59 * number, axis=1)).save(paths[number])
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        list(pool.map(write, range(count)))
     return paths
 
 

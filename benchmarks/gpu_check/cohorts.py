@@ -6,7 +6,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +19,9 @@ from benchmarks.race import command, move_bytes
 from gpu_thyro.compute.device import usable_cores
 
 SHARE_OF_FLOOR = 0.8
-_METHODS = ("auto", "paper")
+_METHODS, _DEVICES = ("auto", "paper"), ("cpu", "cuda")
 _HEADINGS = (
-    *("`method`", "Cores", "GB", "`--device`", "Whole run, s"),
+    *("`method`", "Cores", "GB", "Device", "Whole run, s"),
     *("Passes over files, s", "Their share", "Extraction, GB/s"),
 )
 
@@ -40,7 +41,7 @@ class Run(NamedTuple):
     def row(self) -> list[str]:
         stages = stages_of(self.out).items()
         passes = sum(stage["seconds"] for name, stage in stages if name.endswith(PASSES))
-        taken = f"auto took {self.extraction['device']}" if self.flag == "auto" else self.flag
+        taken = self.extraction["device"] + ", which `auto` took" * (self.flag == "auto")
         return [
             *(self.method, str(self.cores), f"{self.gigabytes:.1f}", taken, f"{self.seconds:.1f}"),
             *(f"{passes:.1f}", f"{passes / self.seconds:.0%}"),
@@ -66,7 +67,7 @@ def time_cubes(folder: Path, sizes: Sizes) -> Section:
         runs += [on_cpu, on_cuda, *others]
         share = floor / on_cuda.extraction["seconds"]
         checks += [
-            same_results(f"`{method}`, with CUDA", on_cpu.out, on_cuda.out),
+            same_results(f"`{method}`, with CUDA", on_cpu.out, on_cuda.out, passes=["extract"]),
             target(
                 f"`{method}` extracts at {SHARE_OF_FLOOR:.0%} of the floor",
                 share >= SHARE_OF_FLOOR,
@@ -107,25 +108,31 @@ def _runs(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> lis
     """`patients` holds each one's files. The first runs are the CPU's and CUDA's on them all."""
     few, cores = patients[:LEAST_PATIENTS], usable_cores()
 
-    def run(cohort: Sequence[Sequence[Path]], cores: int, flag: str) -> Run:
+    def on_both(cohort: Sequence[Sequence[Path]], cores: int) -> list[Run]:
+        """`auto` goes first, and then the device that it did not take."""
         study = _write_study(modality, method, cohort)
-        out = Path(tempfile.mkdtemp(dir=study.parent))
-        options = "--ray", "off", "--device", flag, "--workers", cores
-        seconds = command("run", study, "--out", out, *options)
-        # The caches would fill the disk.
-        shutil.rmtree(out / ".gpu_thyro")
         gigabytes = _gigabytes([path for files in cohort for path in files])
-        return Run(method, cores, gigabytes, flag, seconds, out)
+        first = Run(method, cores, gigabytes, "auto", *_command(study, cores, "auto"))
+        (other,) = set(_DEVICES) - {first.extraction["device"]}
+        second = Run(method, cores, gigabytes, other, *_command(study, cores, other))
+        return [first, second] if other == "cuda" else [second, first]
 
     if len(patients) == len(few):
-        return [run(few, cores, flag) for flag in ("cpu", "cuda")]
+        return on_both(few, cores)
     # The first command on a device compiles its loops or kernels.
-    for flag in ("cpu", "cuda"):
-        run([files[:1] for files in few], cores, flag)
-    return [
-        *(run(patients, cores, flag) for flag in ("cpu", "cuda", "auto")),
-        *(run(few, FEW_CORES, flag) for flag in ("cpu", "cuda")),
-    ]
+    warm_up = _write_study(modality, method, [files[:1] for files in patients[: len(few) + 1]])
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(partial(_command, warm_up, cores), _DEVICES))
+    return [*on_both(patients, cores), *on_both(few, FEW_CORES)]
+
+
+def _command(study: Path, cores: int, flag: str) -> tuple[float, Path]:
+    out = Path(tempfile.mkdtemp(dir=study.parent))
+    options = "--ray", "off", "--device", flag, "--workers", cores
+    seconds = command("run", study, "--out", out, *options)
+    # The caches would fill the disk.
+    shutil.rmtree(out / ".gpu_thyro")
+    return seconds, out
 
 
 def _write_study(modality: str, method: str, patients: Sequence[Sequence[Path]]) -> Path:

@@ -42,13 +42,13 @@ def stages_of(out: Path) -> dict[str, dict[str, Any]]:
     return {stage["stage"]: stage for stage in json.loads((out / "run.json").read_text())["stages"]}
 
 
-def same_results(name: str, expected: Path, found: Path) -> Check:
+def same_results(name: str, expected: Path, found: Path, passes: Sequence[str] = PASSES) -> Check:
     """Whether two output folders hold the same bytes, and the second's files went through a GPU."""
     first, second = _files_of(expected), _files_of(found)
     if differing := sorted(file for file in first | second if first.get(file) != second.get(file)):
         return Check(name, "FAILED", f"{len(differing)} files differ, such as {differing[0]}")
-    passes = (stage for key, stage in stages_of(found).items() if key.endswith(PASSES))
-    if (devices := {stage["device"] for stage in passes}) != {"cuda"}:
+    stages = (stage for key, stage in stages_of(found).items() if key.endswith(tuple(passes)))
+    if (devices := {stage["device"] for stage in stages}) != {"cuda"}:
         return Check(name, "FAILED", f"its files were read on {', '.join(sorted(devices))}")
     return Check(name, "passed", f"all {len(first):,} files equal the CPU's, byte for byte")
 

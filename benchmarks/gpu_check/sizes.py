@@ -16,8 +16,8 @@ FEW_CORES, LEAST_PATIENTS = 2, 6
 class Sizes(NamedTuple):
     patients: int = 48
     points: int = POINTS
-    pixels: int = 6000
-    fields_per_patient: int = 8
+    pixels: int = 5000
+    fields_per_patient: int = 6
     field_shape: tuple[int, int] = (WIDTH, HEIGHT)
     resident_spectra: int = 4000
     rounds: int = 3

@@ -1,6 +1,7 @@
 """Whether a pass over some files would finish sooner on a GPU, from its pace on each device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 _GIGABYTE = 1e9
 # The paces come from one machine, so the GPU must be ahead by more than machines tend to differ.
@@ -20,7 +21,16 @@ class Pace:
     serial: float
     """What no second core can share within one file, such as its checksum."""
     start_seconds: float
-    """Importing the CUDA libraries, making a context and loading the kernels, once."""
+    """Importing the CUDA libraries, making a context and loading the kernels."""
+
+    def when_unpacked(self, factor: float) -> Self:
+        """The pace for files whose content is so many times their size."""
+        return replace(
+            self,
+            on_cpu=factor * self.on_cpu,
+            feeding_gpu=factor * self.feeding_gpu,
+            on_card=factor * self.on_card,
+        )
 
 
 @dataclass(frozen=True)
@@ -29,13 +39,11 @@ class Workload:
     total_bytes: int
     largest_bytes: int
 
-    def is_faster_on_gpu(
-        self, *, cpu_cores: int, gpu_cores: int, cards: int = 1, is_started: bool = False
-    ) -> bool:
+    def is_faster_on_gpu(self, *, cpu_cores: int, gpu_cores: int, cards: int = 1) -> bool:
         if not gpu_cores or not cards:
             return False
         pace, total = self.pace, self.total_bytes / _GIGABYTE
         serial = pace.serial * self.largest_bytes / _GIGABYTE
         on_cpu = max(serial, total * pace.on_cpu / cpu_cores)
         on_gpu = max(serial, total * pace.feeding_gpu / gpu_cores, total * pace.on_card / cards)
-        return _MARGIN * (on_gpu + (0 if is_started else pace.start_seconds)) < on_cpu
+        return _MARGIN * (on_gpu + pace.start_seconds) < on_cpu

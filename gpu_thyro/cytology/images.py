@@ -64,6 +64,14 @@ def check_image(path: Path) -> float:
         return image.pixel_size_um if isinstance(image, TiffImage) else math.nan
 
 
+def count_pixels(path: Path) -> int:
+    """Read the field's size from its header."""
+    with _opened(path) as image:
+        if isinstance(image, TiffImage):
+            return image.page.imagewidth * image.page.imagelength
+        return math.prod(image.size)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[TiffImage | Image.Image]:
     """Open a field, and check its header."""

@@ -1,11 +1,16 @@
 """The passes over an image or a slide, declared here so that `check` imports no kernel."""
 
+import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_thyro.compute.pace import Pace
 from gpu_thyro.cytology import segmenter
+from gpu_thyro.cytology.images import count_pixels
 from gpu_thyro.cytology.qupath.sidecars import Sidecars
 from gpu_thyro.cytology.settings import ExtractSettings, SlideSettings
+from gpu_thyro.cytology.slides import Slide, is_slide
 from gpu_thyro.modality.passes import (
     Dependencies,
     FilePass,
@@ -19,6 +24,20 @@ from gpu_thyro.study.settings import Settings
 CUDA_LIBRARIES = ("cupy", "cucim")
 # JPEG leaves the last bit of a pixel to the decoder, and scikit-image supplies some thresholds.
 _LIBRARIES = ("imagecodecs", "openslide-bin", "pillow", "scikit-image", "tifffile")
+# For a gigabyte of decoded pixels, from docs/gpu-results.md.
+PAPER_PACE = Pace(on_cpu=3.5, feeding_gpu=1.8, on_card=0.15, serial=0.0, start_seconds=3.0)
+NUCLEI_PACE = Pace(on_cpu=26.0, feeding_gpu=3.5, on_card=0.3, serial=0.0, start_seconds=3.0)
+_BYTES_PER_PIXEL = 3
+
+
+def _for_files_like(source: Source, pace: Pace) -> Pace:
+    path = source.paths[0]
+    if is_slide(path):
+        with closing(Slide(path)) as slide:
+            pixels = math.prod(slide.scanned[2:])
+    else:
+        pixels = count_pixels(path)
+    return pace.when_unpacked(_BYTES_PER_PIXEL * pixels / max(source.measurement.stat().st_size, 1))
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,9 @@ class FieldExtraction(FilePass[Source]):
     @property
     def dependencies(self) -> Dependencies:
         return Dependencies(self.settings, libraries=_LIBRARIES, cuda_libraries=CUDA_LIBRARIES)
+
+    def pace(self, subject: Source) -> Pace:
+        return _for_files_like(subject, PAPER_PACE)
 
     def run(self, subject: Source, work: Workspace) -> PassResult:
         from gpu_thyro.cytology.extract import extract_file
@@ -56,6 +78,10 @@ class NucleiExtraction(FilePass[Source]):
             cuda_libraries=CUDA_LIBRARIES,
             is_same_on_every_device=False,
         )
+
+    def pace(self, subject: Source) -> Pace | None:
+        """Another segmenter's nuclei are measured on the CPU."""
+        return None if Sidecars.of(subject).nuclei else _for_files_like(subject, NUCLEI_PACE)
 
     def run(self, subject: Source, work: Workspace) -> PassResult:
         from gpu_thyro.cytology.nuclei.extract import extract_nuclei

@@ -113,7 +113,6 @@ class Placement:
             cpu_cores=self.workers.cores("cpu"),
             gpu_cores=self.workers.cores("cuda"),
             cards=self.workers.readers("cuda"),
-            is_started="gpu" in vars(self),
         )
 
     def _demanded_gpu(self) -> Choice:

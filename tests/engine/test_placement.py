@@ -19,7 +19,6 @@ LARGE, SMALL = Workload(PACE, 100 * GIGABYTE, GIGABYTE), Workload(PACE, GIGABYTE
 def test_a_gpu_must_repay_its_start_and_beat_all_the_cores_that_it_leaves_idle():
     assert LARGE.is_faster_on_gpu(cpu_cores=4, gpu_cores=4)
     assert not SMALL.is_faster_on_gpu(cpu_cores=4, gpu_cores=4)
-    assert SMALL.is_faster_on_gpu(cpu_cores=4, gpu_cores=4, is_started=True)
     assert not LARGE.is_faster_on_gpu(cpu_cores=64, gpu_cores=4)
     assert not LARGE.is_faster_on_gpu(cpu_cores=64, gpu_cores=64, cards=1)
     assert LARGE.is_faster_on_gpu(cpu_cores=32, gpu_cores=32, cards=8)
@@ -30,7 +29,7 @@ def test_no_gpu_speeds_up_one_file_that_waits_for_its_checksum():
     one_file = Workload(
         Pace(2.0, 0.5, 0.1, serial=0.6, start_seconds=0), 100 * GIGABYTE, 100 * GIGABYTE
     )
-    assert not one_file.is_faster_on_gpu(cpu_cores=8, gpu_cores=8, is_started=True)
+    assert not one_file.is_faster_on_gpu(cpu_cores=8, gpu_cores=8)
 
 
 def test_auto_leaves_the_card_untouched_until_a_step_gains_from_it(host_card):
