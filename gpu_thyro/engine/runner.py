@@ -91,7 +91,9 @@ class Runner:
             if not isinstance(item, Cached)
         ]
         # The largest files go first, so that none of them is left to finish alone.
-        pending.sort(key=lambda entry: -(entry[2].size or 0))
+        # Otherwise each step's first task does: it may have to compile loops, which the other
+        # workers can then load and need not compile as well.
+        pending.sort(key=lambda entry: (-(entry[2].size or 0), entry[1] > 0))
         seconds, clock = [0.0] * len(steps), time.perf_counter()
         total, works = sum(map(len, results)), [work for _, _, work in pending]
         start = partial(self.placement.workers.map, works)

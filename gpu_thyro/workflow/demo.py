@@ -1,14 +1,17 @@
 """`demo`: simulate a cohort with every modality, and run it."""
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from gpu_thyro.compute.device import usable_cores
+from gpu_thyro.engine.local.forks import can_fork
 from gpu_thyro.engine.local.workers import LocalWorkers
 from gpu_thyro.engine.output import open_output
 from gpu_thyro.engine.progress import Listener
@@ -19,12 +22,14 @@ from gpu_thyro.files import make_closed_folder, preparing_output, write_csv
 from gpu_thyro.modality.contract import Simulated
 from gpu_thyro.study.custom_names import CUSTOM
 from gpu_thyro.study.reference import as_toml
+from gpu_thyro.workflow.extract import extract
 from gpu_thyro.workflow.modalities import MODALITIES
 from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.run import run
 
 _TRAINING, _VALIDATION, _NOT_DONE = 120, 40, 0.12
 _MIMIC_EVERY = 16
+_WITH_MANY_LOOPS = ("cytology", "maldi")
 _STUDY = "simulated.toml"
 MUTATION = "BRAF"
 """The name of the demo's own test."""
@@ -56,7 +61,8 @@ def demo(
     with open_output(folder, "demo") as output:
         if not output.is_whole():
             listener.stage("Simulating a cohort", 1)
-            simulate_study(output.draft, _TRAINING, _VALIDATION, _NOT_DONE, 0, workers)
+            cores, on_tick = max(workers or usable_cores(), 1), partial(listener.progress, 0)
+            simulate_study(output.draft, _TRAINING, _VALIDATION, _NOT_DONE, 0, cores, on_tick)
             output.publish(listener.note)
             listener.progress(1)
     return run(
@@ -76,11 +82,12 @@ def simulate_study(
     validation: int,
     not_done: float = 0,
     seed: int = 0,
-    workers: int | None = 1,
+    cores: int = 1,
+    on_tick: Callable[[], None] = lambda: None,
 ) -> Path:
     """Two nodules in five are malignant, and a share lacks each test. Returns the study.
 
-    The tests are simulated side by side, on every core if `workers` is None.
+    The tests are simulated side by side, and `on_tick` is called now and then meanwhile.
     """
     count = training + validation
     samples = [f"simulated-{number + 1:03}" for number in range(count)]
@@ -114,8 +121,10 @@ def simulate_study(
         return modality.simulate(folder, tested, looks[done], seed * 100 + number)
 
     works = [Work(partial(simulate, number), is_portable=False) for number in range(len(names))]
-    with closing(LocalWorkers(max(workers or usable_cores(), 1))) as local:
-        simulated = dict(local.map(works, lambda number, share: None))
+    if cores > 1 and can_fork():
+        works += [Work(partial(_compile_loops, name, folder)) for name in _WITH_MANY_LOOPS]
+    with closing(LocalWorkers(cores)) as local:
+        simulated = dict(local.map(works, lambda number, share: on_tick()))
     for number, (name, done) in enumerate(zip(names, rows_done, strict=True)):
         if isinstance(simulated[number], Failure):
             raise RunError(f"The cohort could not be simulated. {simulated[number].reason}")
@@ -129,3 +138,17 @@ def simulate_study(
     write_csv(folder / "cohort.csv", pd.DataFrame(sheet, range(count)))
     (folder / _STUDY).write_text("\n".join(lines) + "\n", encoding="utf-8")
     return folder / _STUDY
+
+
+def _compile_loops(name: str, parent: Path, *_: object) -> None:
+    """Extract one sample on a spare core. In a new installation, that compiles a test's loops.
+
+    Otherwise every worker of the run would begin by compiling them all.
+    """
+    parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=parent) as scratch:
+        sheet = Path(scratch, "cohort.csv")
+        columns, table = MODALITIES[name].simulate(sheet.parent, ["one"], np.zeros(1, int), 0)
+        write_csv(sheet, pd.DataFrame({"sample": ["one"], **columns}))
+        study = {"cohort": {"sheet": str(sheet)}, name: table}
+        extract(study, sheet.with_name("out"), device="cpu", ray="off", workers=1)

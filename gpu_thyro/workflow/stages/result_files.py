@@ -1,12 +1,14 @@
 """Writing a test's own files and the nodules' pages into the draft. Workers may do so at once."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from gpu_thyro.compute.threads import map_ahead
 from gpu_thyro.files import write_csv, write_json
-from gpu_thyro.modality.panels import Panel
+from gpu_thyro.modality.panels import Output, Panel
 from gpu_thyro.modality.passes import Progress
 from gpu_thyro.modality.results import CsvFile, RawFile, StreamedFile
 from gpu_thyro.workflow.stages.score import Scored
@@ -27,7 +29,7 @@ _HELD_OUT_COLUMNS = [
 
 
 def write_files(
-    folder: Path, test: Scored, progress: Progress
+    folder: Path, test: Scored, threads: int, progress: Progress
 ) -> tuple[list[Panel], pd.DataFrame | None]:
     """Returns those of the outputs that are panels of the report, and the table of features."""
     if test.judged:
@@ -38,18 +40,24 @@ def write_files(
         if len(test.judged.stability):
             write_csv(folder / "stability.csv", test.judged.stability.reset_index())
     panels, features = [], None
-    for output in test.outputs:
+    write = partial(_written, folder)
+    for output in map_ahead(write, test.outputs, threads=threads, ahead=2 * threads):
         progress(0.0)
-        if isinstance(output, CsvFile):
-            write_csv(folder / output.path, output.table)
-            features = output.table if output.path == "features.csv" else features
-        elif isinstance(output, RawFile):
-            _with_its_folder(folder / output.path).write_bytes(output.content)
-        elif isinstance(output, StreamedFile):
-            output.write(_with_its_folder(folder / output.path))
-        else:
+        if isinstance(output, CsvFile) and output.path == "features.csv":
+            features = output.table
+        elif not isinstance(output, CsvFile | RawFile | StreamedFile):
             panels.append(output)
     return panels, features
+
+
+def _written(folder: Path, output: Output) -> Output:
+    if isinstance(output, CsvFile):
+        write_csv(folder / output.path, output.table)
+    elif isinstance(output, RawFile):
+        _with_its_folder(folder / output.path).write_bytes(output.content)
+    elif isinstance(output, StreamedFile):
+        output.write(_with_its_folder(folder / output.path))
+    return output
 
 
 def write_pages(draft: Path, pages: Pages, progress: Progress) -> dict[str, str]:

@@ -49,7 +49,12 @@ def write(
     if folds and folds.count:
         write_csv(draft / "folds.csv", folds.table())
 
-    jobs: list[Job[Any]] = [partial(write_files, draft / test.name, test) for test in scored]
+    # A file's pictures are made mostly free of the GIL. Tables would gain nothing from threads.
+    cores = runner.placement.local.cores("cpu")
+    threads = {each.part.modality.name: cores for each in extracts if each.files}
+    jobs: list[Job[Any]] = [
+        partial(write_files, draft / test.name, test, threads.get(test.name, 1)) for test in scored
+    ]
     if models:
         # It comes first, as the longest job in a large cohort.
         jobs.insert(0, lambda progress: _save(draft, models(), progress))
