@@ -26,14 +26,14 @@ _LEAST_RADIUS = 1e-25
 def _tricube_expansion() -> np.ndarray:
     """Expand u^m (1 - |u|^3)^3 in powers of v and s, where u = v + s.
 
-    The axes are m (0 to 2), the sign of u, the power of v and the power of s.
+    There is a row for each power of s, and a column for each m (0 to 2), sign of u and power of v.
     """
     expansion = np.zeros((3, 2, _POWERS, _POWERS))
     for moment, (side, sign), cubes in product(range(3), enumerate((1, -1)), range(4)):
         degree, factor = moment + 3 * cubes, comb(3, cubes) * sign**cubes
         for power in range(degree + 1):
             expansion[moment, side, power, degree - power] += factor * comb(degree, power)
-    return expansion
+    return expansion.reshape(-1, _POWERS).T
 
 
 _EXPANSION = _tricube_expansion()
@@ -83,21 +83,25 @@ def _weighted_sums(
     middle = len(x) // 2
     limits = np.searchsorted(x, anchors + _RIM * radii * np.array([[-1], [0], [1]]), "right")
     limits[0] = np.searchsorted(x, anchors - _RIM * radii)
-    is_border = np.zeros(len(x) + 1, bool)
-    is_border[limits] = is_border[[0, middle, -1]] = True
-    borders = np.flatnonzero(is_border)
-    terms, offsets = np.empty((_POWERS, 2, len(x))), x - x[middle]
-    terms[0, 0], terms[0, 1] = 1, y
-    for power in range(1, _POWERS):
-        np.multiply(terms[power - 1], offsets, out=terms[power])
-    pieces, origin = np.add.reduceat(terms, borders[:-1], axis=2), borders.searchsorted(middle)
-    running = np.zeros((_POWERS, 2, len(borders)))
-    running[..., origin + 1 :] = pieces[..., origin:].cumsum(axis=2)
-    running[..., origin - 1 :: -1] = -pieces[..., origin - 1 :: -1].cumsum(axis=2)
+    # As the real and imaginary parts of one number, both sums take one pass.
+    terms = _powers(x - x[middle], times=1 + 1j * y)
+    running = np.empty((_POWERS, len(x) + 1), complex)
+    running[:, middle] = 0
+    np.cumsum(terms[:, middle:], axis=1, out=running[:, middle + 1 :])
+    np.cumsum(terms[:, middle - 1 :: -1], axis=1, out=running[:, middle - 1 :: -1])
+    at_limits = running.take(limits, axis=1) * np.where(limits < middle, -1, 1)
 
-    # The axes of `sums` are the power, plain or times y, the side of the anchor, and the anchor.
-    sums = np.diff(running.take(borders.searchsorted(limits), axis=2), axis=2)
-    shifts, scales = (
-        np.vander(base / radii, _POWERS, increasing=True).T for base in (x[middle] - anchors, 1)
-    )
-    return np.einsum("mspa,pysa->mya", (_EXPANSION @ shifts) * scales, sums)
+    scales, shifts = _powers(np.array([1 / radii, (x[middle] - anchors) / radii])).swapaxes(0, 1)
+    by_side = (at_limits[:, 1:] - at_limits[:, :-1]) * scales[:, None]
+    sums = np.ascontiguousarray(by_side.T).view(float).reshape(len(anchors), -1, 2)
+    factors = (shifts.T @ _EXPANSION).reshape(len(anchors), 3, -1)
+    return (factors @ sums).transpose(1, 2, 0)
+
+
+def _powers(base: np.ndarray, times: np.ndarray | float = 1.0) -> np.ndarray:
+    """Return `times` each power of `base`, from the zeroth up, along a new first axis."""
+    powers = np.empty((_POWERS, *base.shape), np.result_type(times))
+    powers[0], base = times, base.astype(powers.dtype)
+    for power in range(1, _POWERS):
+        np.multiply(powers[power - 1], base, out=powers[power])
+    return powers

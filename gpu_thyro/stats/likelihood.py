@@ -33,8 +33,10 @@ class Likelihood:
         self._products = None
         if x.ndim == 2 and 2 * len(weights) > width and x.size * width <= _MOST_PRODUCTS:
             first, second = np.triu_indices(width)
-            self._products, self._pair_of = self._columns[first], np.empty((width, width), int)
-            self._products *= self._columns[second]
+            self._products = np.concatenate(
+                [column * self._columns[place:] for place, column in enumerate(self._columns)]
+            )
+            self._pair_of = np.empty((width, width), int)
             self._pair_of[first, second] = self._pair_of[second, first] = np.arange(len(first))
 
     def stays_within(

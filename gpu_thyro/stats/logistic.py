@@ -132,5 +132,10 @@ def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def _is_regular(matrices: np.ndarray) -> np.ndarray:
     scales = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
-    values = np.linalg.eigvalsh(matrices / scales[:, :, None] / scales[:, None, :])
-    return values[:, 0] > _SINGULAR * values[:, -1]
+    correlations = matrices / scales[:, :, None] / scales[:, None, :]
+    # The eigenvalues average one. So the least is at least the determinant over e, and the greatest
+    # at most their number, which settles most cases at a fraction of the cost.
+    is_regular = np.linalg.det(correlations) > _SINGULAR * np.e * matrices.shape[1]
+    values = np.linalg.eigvalsh(correlations[~is_regular])
+    is_regular[~is_regular] = values[:, 0] > _SINGULAR * values[:, -1]
+    return is_regular

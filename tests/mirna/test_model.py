@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -186,3 +188,15 @@ def test_subgroups_thresholds_and_permutations(tmp_path):
     assert set(predict_sheet(outcome, tmp_path / "new", sheet, MIRNA, "mirna")["threshold"]) == {
         metrics["threshold"]
     }
+
+
+def test_what_scores_and_reports_a_tree_or_a_nomogram_imports_no_heavy_library():
+    modules = [
+        f"{test}.{part}" for test in ("mirna", "clinical") for part in ("outputs", "evidence")
+    ]
+    code = "".join(f"import gpu_thyro.{module};" for module in modules)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", f"{code}import sys;print(*sys.modules)"]
+    )
+    heavy = {"numba", "sklearn", "scipy.stats", "scipy.optimize", "matplotlib"}
+    assert not heavy & set(printed.decode().split())

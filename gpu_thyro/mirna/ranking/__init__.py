@@ -10,8 +10,7 @@ from scipy.special import xlogy
 
 from gpu_thyro.compute.cuda import current_gpu
 from gpu_thyro.compute.device import DeviceKind
-from gpu_thyro.mirna.ranking import cpu, cuda
-from gpu_thyro.mirna.ranking.shortlist import shortlist
+from gpu_thyro.mirna.ranking import cuda
 
 LEFT_OUT = -1
 """A labelling's mark, beside 0 and 1, for a sample that takes no part."""
@@ -36,6 +35,10 @@ def best_variants(
     nothing to a gain, which so counts against the feature. If only each labelling's `top`
     discriminators are wanted, the gains of the others may be understated.
     """
+    # These import Numba, which `predict` has no use for.
+    from gpu_thyro.mirna.ranking import cpu
+    from gpu_thyro.mirna.ranking.shortlist import shortlist
+
     counts = np.arange(labellings.shape[1] + 1)
     entropies = np.rint(xlogy(counts, counts) / np.log(2) * UNITS_PER_BIT).astype(np.int64)
     discriminators = np.ascontiguousarray(discriminators, np.float64)
