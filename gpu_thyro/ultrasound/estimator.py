@@ -12,6 +12,7 @@ from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.trainers import Backend
 from gpu_thyro.modality.contract import Fit
 from gpu_thyro.modality.estimator import RiskClassifier, context_of
+from gpu_thyro.modality.estimator_docs import with_common_docs
 from gpu_thyro.modality.inputs import Problems, TableInputs
 from gpu_thyro.ultrasound.fitting import fit_model
 from gpu_thyro.ultrasound.modality import Ultrasound
@@ -21,6 +22,7 @@ from gpu_thyro.ultrasound.settings import UltrasoundSettings
 from gpu_thyro.ultrasound.tables import likelihood_ratios
 
 
+@with_common_docs
 class NetworkClassifier(RiskClassifier[UltrasoundSettings, UltrasoundModel]):
     """The Bayesian network of ultrasound findings, as `[ultrasound]` fits it in each fold.
 
@@ -43,28 +45,6 @@ class NetworkClassifier(RiskClassifier[UltrasoundSettings, UltrasoundModel]):
         A table of studies, or of an expert's probabilities, to take the rates from instead.
     prevalence : float, optional
         Adjust every risk to a population with this share of cancers.
-    threshold : float, optional
-        `predict` calls a risk at or above this positive. By default it is the prevalence.
-    positive : label, optional
-        The class that is the disease. By default it is the one named like a cancer, or else the
-        last in order, such as 1 or True.
-    inner_folds : int, default 5
-        How many folds of patients give the held-out scores that the risks are calibrated on.
-    random_state : int, default 0
-        Seeds the inner folds.
-
-    Attributes
-    ----------
-    classes_ : numpy.ndarray
-        The two diagnoses, in the order of the columns of `predict_proba`.
-    positive_ : label
-        The one of them that counts as disease.
-    prevalence_, threshold_ : float
-        The prevalence at which the risks hold, and the least risk that is called positive.
-    inner_risks_ : numpy.ndarray
-        Each training nodule's risk from the inner fold that held it out; NaN for a no-call.
-    model_ : object
-        The plain arrays that a study would lock.
     """
 
     _modality = Ultrasound()

@@ -24,7 +24,7 @@ def evidence(
     ):
         sentences = [_level(least, most)] if least else []
         if findings:
-            sentences.append("Each finding multiplies the odds by the number shown.")
+            sentences.append("Each number is a likelihood ratio: above 1 it favours cancer.")
         yield NoduleEvidence(findings, " ".join(sentences), is_ranked=True)
 
 
