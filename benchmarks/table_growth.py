@@ -1,6 +1,7 @@
 """The time and memory of whole commands on simulated tables, at ten times the nodules or columns.
 
-Each command runs in one process with default settings. The time is CPU time, start-up included.
+Each command has one worker and default settings, and two run at a time. The time is CPU time,
+start-up included.
 """
 
 import os
@@ -67,26 +68,23 @@ def costs(write: Callable[[Path], Studies]) -> dict[str, tuple[float, float]]:
 
 
 def main() -> None:
-    # The very first run may also compile the loops that grow trees.
-    costs(partial(wide, nodules=40, columns=5))
-    small_table = costs(partial(wide, nodules=100, columns=300))
+    # The larger studies come first, so that any first compiling counts against the ratios.
+    studies = {
+        "more rows": partial(wide, nodules=1000, columns=300),
+        "more fused": partial(fused, nodules=5000),
+        "more columns": partial(wide, nodules=100, columns=3000),
+        "fused": partial(fused, nodules=500),
+        "wide": partial(wide, nodules=100, columns=300),
+        "more Excel": partial(workbook, nodules=10_000),
+        "Excel": partial(workbook, nodules=1000),
+    }
+    with ProcessPoolExecutor(2) as pool:
+        found = dict(zip(studies, pool.map(costs, studies.values()), strict=True))
     cases = {
-        "Three tests, 500 to 5,000 nodules": (
-            costs(partial(fused, nodules=500)),
-            costs(partial(fused, nodules=5000)),
-        ),
-        "300 columns, 100 to 1,000 nodules": (
-            small_table,
-            costs(partial(wide, nodules=1000, columns=300)),
-        ),
-        "100 nodules, 300 to 3,000 columns": (
-            small_table,
-            costs(partial(wide, nodules=100, columns=3000)),
-        ),
-        "Excel, 1,000 to 10,000 nodules": (
-            costs(partial(workbook, nodules=1000)),
-            costs(partial(workbook, nodules=10_000)),
-        ),
+        "Three tests, 500 to 5,000 nodules": (found["fused"], found["more fused"]),
+        "300 columns, 100 to 1,000 nodules": (found["wide"], found["more rows"]),
+        "100 nodules, 300 to 3,000 columns": (found["wide"], found["more columns"]),
+        "Excel, 1,000 to 10,000 nodules": (found["Excel"], found["more Excel"]),
     }
     print(f"{'':<44}{'CPU seconds':>14}{'ratio':>8}{'peak MB':>14}")
     ratios = []
