@@ -16,7 +16,7 @@ PEERS = {
     "forest": RandomForestClassifier,
     "boosting": GradientBoostingClassifier,
 }
-TREES, FEATURES, ROUNDS = 100, 86, 3
+TREES, FEATURES, FIELDS_PER_CASE, ROUNDS = 100, 86, 20, 3
 
 
 def least_seconds(work, *arguments) -> float:
@@ -29,14 +29,22 @@ def least_seconds(work, *arguments) -> float:
     return min(times)
 
 
+def by_case(x: np.ndarray) -> np.ndarray:
+    """As with two magnifications, half of each case's rows have the case's mean of a feature."""
+    cases = x.reshape(-1, FIELDS_PER_CASE, FEATURES)
+    is_own = np.arange(FIELDS_PER_CASE)[:, None] % 2 == np.arange(FEATURES) % 2
+    return np.where(is_own, cases, cases.mean(axis=1, keepdims=True)).reshape(x.shape)
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     print(f"{'Rows':>6}{'Values':>10}{'Ensemble':>13}{'scikit-learn ms':>17}{'ms':>8}{'ratio':>8}")
     for rows in (20, 400):
-        outcomes, weights = np.arange(rows) % 2, rng.uniform(0.5, 2, rows)
+        outcomes, weights = np.arange(rows) * 2 // rows, rng.uniform(0.5, 2, rows)
         distinct = rng.normal(0.3 * outcomes[:, None], size=(rows, FEATURES))
         # A feature with tied values cannot be sorted once for all of boosting's trees.
-        for kind, x in {"distinct": distinct, "tied": distinct.round(1)}.items():
+        tables = {"distinct": distinct, "rounded": distinct.round(1), "by case": by_case(distinct)}
+        for kind, x in tables.items():
             for name, peer in PEERS.items():
                 ours = least_seconds(ENSEMBLES[name](TREES).train, x, outcomes, weights, "sklearn")
                 theirs = least_seconds(

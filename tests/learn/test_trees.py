@@ -23,8 +23,7 @@ from gpu_thyro.learn.scorers import LEAF
 from gpu_thyro.learn.trainers import ENSEMBLES, grow_tree
 from gpu_thyro.learn.trees import weighted_forest
 from gpu_thyro.learn.trees.boosting import pairwise_sum
-from gpu_thyro.learn.trees.sorting import sort_together
-from gpu_thyro.learn.trees.splitting import ROW
+from gpu_thyro.learn.trees.sorting import ROW, sort_rows, sorting_room
 
 pytestmark = pytest.mark.skipif(
     platform.machine() not in ("x86_64", "AMD64"),
@@ -70,6 +69,20 @@ def tables(draw):
     return x, outcomes, WEIGHTS[draw(st.sampled_from(list(WEIGHTS)))](rng, outcomes)
 
 
+@st.composite
+def tables_of_cases(draw):
+    """Fields at two magnifications, each filled out with its case's means at the other."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    cases, fields = draw(st.integers(4, 30)), draw(st.sampled_from([2, 6, 20]))
+    diagnoses, shape = np.arange(cases) % 2, (cases, fields, draw(st.integers(2, 30)))
+    values = rng.normal(rng.normal(0.5 * diagnoses, 1)[:, None, None], size=shape)
+    is_own = np.arange(fields)[:, None] % 2 == (rng.random(shape[2]) < 0.8)
+    x = np.where(is_own, values, values.mean(axis=1, keepdims=True)).reshape(-1, shape[2])
+    # Some features repeat others, as IntDen does RawIntDen, and some are whole numbers.
+    x, outcomes = np.c_[x, 2 * x[:, ::3], (5 * x[:, ::4]).round()], diagnoses.repeat(fields)
+    return x, outcomes, WEIGHTS[draw(st.sampled_from(list(WEIGHTS)))](rng, outcomes)
+
+
 def assert_same_trees(ours, estimators):
     trees = [estimator.tree_ for estimator in np.ravel(estimators)]
     for tree, root, end in zip(trees, ours.roots, [*ours.roots[1:], len(ours.left)], strict=True):
@@ -100,6 +113,15 @@ def test_an_ensemble_is_scikit_learns(name, table, seed):
     risks = expit(ours.score(new)) if name == "boosting" else ours.score(new) + 0.5
     np.testing.assert_allclose(risks, peer.predict_proba(new)[:, 1], rtol=0, atol=1e-12)
     assert ours.score(new[1:2]) == ours.score(new)[1]
+
+
+@ONLY_1_9
+@examples(25)
+@given(tables_of_cases(), st.integers(0, 2**32 - 1))
+def test_boosting_on_the_tied_fields_of_cases_is_scikit_learns(table, seed):
+    """Many features set the same cases apart, so rounding chooses among them."""
+    peer = GradientBoostingClassifier(n_estimators=20, random_state=seed).fit(*table)
+    assert_same_trees(ENSEMBLES["boosting"](20, seed).train(*table, "sklearn"), peer.estimators_)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -148,13 +170,21 @@ def test_the_weighted_forest_has_scikit_learns_trees(table):
 
 
 @pytest.mark.parametrize("size", [15, 16, 33, 200, 5000])
-def test_tied_rows_are_sorted_as_scikit_learn_sorts_them(size):
+@pytest.mark.parametrize("absent_ranks", [0, 100_000])
+def test_tied_rows_are_sorted_as_scikit_learn_sorts_them(size, absent_ranks):
     """Its trees seldom show this order, so the oracle is the private sort that they use."""
-    steps = np.arange(size)
+    steps, rng = np.arange(size), np.random.default_rng(size)
     # A peak or a valley gives such poor pivots that heapsort takes over.
-    for shape in (steps % 7, np.minimum(steps, size - steps), np.abs(steps - size // 2) // 2):
+    shapes = [steps % 7, np.minimum(steps, size - steps), np.abs(steps - size // 2) // 2]
+    # These range from one value throughout to a few tied pairs.
+    shapes += [
+        rng.integers(values, size=size) for values in np.geomspace(1, 50 * size, 30, dtype=int)
+    ]
+    for shape in shapes:
         rows, expected = steps.astype(ROW), steps.copy()
-        sort_together(shape.astype(np.float32), rows)
+        values, ranks = np.unique(shape, return_inverse=True)
+        rank_count = len(values) + absent_ranks
+        sort_rows(ranks.astype(ROW), rank_count, rows, sorting_room(size))
         _py_simultaneous_sort(
             shape.astype(np.float32), expected, size, use_three_way_partition=True
         )

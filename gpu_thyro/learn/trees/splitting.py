@@ -104,7 +104,7 @@ def find_split(
             cut = _partition(values, rows, threshold)
             worth = merit(rules.criterion, sums_before(cut, whole, terms, rows), whole)
         else:
-            worth, threshold, cut = _best_cut(values, rows, terms, rules, whole)
+            worth, threshold, cut = _best_cut(values, rows, terms, rules, whole, best_merit)
         if worth > best_merit:
             best_merit, best_feature, best_threshold, best_cut = worth, feature, threshold, cut
 
@@ -177,10 +177,13 @@ def _partition(values: np.ndarray, rows: np.ndarray, threshold: float) -> int:
 
 @compiled
 def _best_cut(
-    values: np.ndarray, rows: np.ndarray, terms: np.ndarray, rules: Rules, whole: Sums
+    values: np.ndarray, rows: np.ndarray, terms: np.ndarray, rules: Rules, whole: Sums, rival: float
 ) -> tuple[float, float, int]:
-    """Try each gap between sorted values. Return the first best one's merit, middle and place."""
-    best_merit, best_cut = -math.inf, 1
+    """Try each gap between sorted values. Return the first best one's merit, middle and place.
+
+    If none is better than the `rival` merit, that comes back, with a cut that means nothing.
+    """
+    best_merit, best_cut = rival, 1
     left, last_cut = NO_ROWS, 0
     for place in range(len(rows) - rules.least_leaf_rows):
         left, cut = plus(left, terms, rows[place]), place + 1
