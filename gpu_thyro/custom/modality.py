@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from gpu_thyro.learn.trainers import Backend
     from gpu_thyro.modality.panels import Output
 
+_LIBRARY_OF = {"logistic": "numpy", "svm": "sklearn", "forest": "numba"}
+
 
 class Custom(Modality[CustomSettings, Rows, "CustomModel"]):
     """There is one for each `[custom.NAME]` of a study."""
@@ -66,7 +68,8 @@ class Custom(Modality[CustomSettings, Rows, "CustomModel"]):
         return () if settings.file else settings.columns
 
     def fit_needs(self, settings: CustomSettings) -> FitNeeds:
-        return FitNeeds("sklearn", can_use_cuml=True)
+        libraries = {_LIBRARY_OF[name] for name in settings.classifiers}
+        return FitNeeds("+".join(sorted(libraries)), can_use_cuml=True)
 
     def outputs(
         self, settings: CustomSettings, result: "Result[Rows, CustomModel]"

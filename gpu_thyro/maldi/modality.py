@@ -70,7 +70,8 @@ class Maldi(Modality[MaldiSettings, Records, "EitherModel"]):
         return [model.features(record) for record in data.extracts]
 
     def fit_needs(self, settings: MaldiSettings) -> FitNeeds:
-        return FitNeeds("sklearn", can_use_cuml=True)
+        library = "numba" if settings.classifier == "forest" else "sklearn"
+        return FitNeeds(library, can_use_cuml=True)
 
     def passes(self, settings: MaldiSettings) -> "Sequence[FilePass[ScoredFile[Any]]]":
         maps = CellMaps if settings.method == "auto" else RiskMaps

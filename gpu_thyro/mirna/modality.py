@@ -62,7 +62,7 @@ class Mirna(Modality[MirnaSettings, Rows, "MirnaModel"]):
         return model.features(data.extracts)
 
     def fit_needs(self, settings: MirnaSettings) -> FitNeeds:
-        return FitNeeds("sklearn", can_use_cuml=settings.classifier == "forest", has_kernels=True)
+        return FitNeeds("numba", can_use_cuml=settings.classifier == "forest", has_kernels=True)
 
     def analyses(
         self, settings: MirnaSettings, training: "Training[Rows, MirnaModel]"

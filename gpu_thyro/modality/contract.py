@@ -60,6 +60,7 @@ class FitNeeds:
     """What a modality's `fit` can compute with, which decides where it runs."""
 
     library: str = "numpy"
+    """What trains its classifiers on the CPU, for `run.json`. Several are joined by a plus."""
     can_use_cuml: bool = False
     has_kernels: bool = False
 
