@@ -8,7 +8,8 @@ import numpy as np
 
 from gpu_thyro.cytology.extract import COUNTS
 from gpu_thyro.cytology.features import FEATURES, GROUPS
-from gpu_thyro.learn.dataset import Arrays, Record
+from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO
+from gpu_thyro.learn.dataset import Arrays, Dataset, Record, Records
 from gpu_thyro.learn.folds import CannotFitError
 from gpu_thyro.stats.means import mean_of_defined
 
@@ -18,6 +19,10 @@ POWERS = ("mid", "high", "")
 
 def power_of(extract: Arrays, by_power: bool) -> str:
     return str(extract["power"]) if by_power else ""
+
+
+def is_same_size(sizes: np.ndarray | float, usual: float) -> np.ndarray:
+    return np.maximum(sizes / usual, usual / sizes) <= PIXEL_SIZE_RATIO
 
 
 def counts_of(extract: Arrays) -> dict[str, np.ndarray]:
@@ -63,10 +68,17 @@ class Case:
         return rows
 
 
-def require_both_classes(outcomes: np.ndarray) -> None:
-    """`outcomes` are those of the cases that have enough cells."""
-    if len(set(outcomes.tolist())) < 2:
-        raise CannotFitError("a class has no case with enough cells (see min_nuclei)")
+def require_enough_adequate(training: Dataset[Records], adequate: np.ndarray) -> None:
+    """Name the cause, if the cases with too few cells leave too few patients for inner folds."""
+    for outcome, name in enumerate(("negative", "positive")):
+        of_class = np.flatnonzero(training.outcomes == outcome)
+        everyone = len(set(training.patients[of_class]))
+        kept = len(set(training.patients[np.intersect1d(of_class, adequate)]))
+        if kept < min(everyone, 2):
+            raise CannotFitError(
+                f"only {kept} of the {everyone} {name} patients had enough cells, and two are "
+                "needed (see min_nuclei)"
+            )
 
 
 def stacked(blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

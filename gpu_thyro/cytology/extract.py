@@ -64,8 +64,8 @@ def extract_file(
     """`power` is `mid`, `high` or empty. A given pixel size overrules the file's own."""
     device, sidecars, warnings = work.device, sidecars or Sidecars(), []
     if not is_slide(path):
-        rgb, stated_size = read_field(path)
-        size, region = pixel_size_um or stated_size, (0, 0, rgb.shape[1], len(rgb))
+        rgb, in_header = read_field(path)
+        size, region = pixel_size_um or in_header, (0, 0, rgb.shape[1], len(rgb))
         area = area_to_measure(sidecars, *region[2:])
         measured = _measure(region, rgb, area and mask_of(area, region), settings, size, device)
         arrays = _gathered(iter([measured]), size)
@@ -74,7 +74,8 @@ def extract_file(
             warnings.append("one particle covers most of it. Crop it to inside any drawn frame.")
     else:
         with closing(Slide(path)) as slide:
-            size = pixel_size_um or slide.pixel_size_um
+            in_header = slide.pixel_size_um
+            size = pixel_size_um or in_header
             area = area_to_measure(sidecars, *slide.scanned[2:])
             area = area and translate(area, *slide.scanned[:2])
             everywhere = touching(slide.regions(settings.slide_field_px), area)
@@ -85,6 +86,8 @@ def extract_file(
     facts = {
         "power": power,
         "pixel_size_um": size,
+        "header_size_um": in_header,
+        "is_size_given": pixel_size_um is not None,
         "unit": size if settings.in_micrometres else 1.0,
         "slide_regions": regions,
     }

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, Case, require_both_classes, stacked
+from gpu_thyro.cytology.cases import POWERS, Case, is_same_size, require_enough_adequate, stacked
 from gpu_thyro.cytology.model import PaperModel, is_adequate
 from gpu_thyro.cytology.settings import CytologySettings
 from gpu_thyro.learn.classifier import RiskModel, TunedClassifier
-from gpu_thyro.learn.dataset import Dataset, Records
+from gpu_thyro.learn.dataset import Arrays, Dataset, Records
 from gpu_thyro.learn.folds import Folds
 from gpu_thyro.learn.imputation import MedianImputation
 from gpu_thyro.learn.scaling import Scaling
@@ -25,7 +25,7 @@ def fit_model(
     records, outcomes = training.extracts, training.outcomes
     cases = [Case.of(record) for record in records]
     kept = np.flatnonzero([is_adequate(case, settings.min_nuclei) for case in cases])
-    require_both_classes(outcomes[kept])
+    require_enough_adequate(training, kept)
     x, block = stacked([cases[number].combined_rows() for number in kept])
     samples, imputation = kept[block], MedianImputation.of(x)
     classifier = TunedClassifier(
@@ -47,8 +47,21 @@ def fit_model(
         knows_power=has_power.any(axis=1),
         pixel_sizes=np.full_like(limits, np.nan) if settings.in_micrometres else limits,
         risk=risk,
+        overruled_sizes=_overruled_sizes([extract for record in records for extract in record]),
     )
     return Fit(model, classifier.held_out_risks(len(training)))
+
+
+def _overruled_sizes(extracts: list[Arrays]) -> np.ndarray:
+    """The pixel sizes in headers that the study corrected, and never relied on, to two digits."""
+    overruled, trusted = set[float](), list[float]()
+    for extract in extracts:
+        in_header = float(extract["header_size_um"])
+        if not extract["is_size_given"]:
+            trusted.append(in_header)
+        elif in_header > 0 and not is_same_size(in_header, float(extract["pixel_size_um"])):
+            overruled.add(float(f"{in_header:.2g}"))
+    return np.sort([size for size in overruled if not is_same_size(np.array(trusted), size).any()])
 
 
 def _without_untested(

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class Cytology(Modality[CytologySettings, Records, "CytologyModel"]):
     name = "cytology"
     title = "Cytology"
-    version = 5
+    version = 6
     settings_type = CytologySettings
     column_keys = location_keys = frozenset(
         {"file", "magnification", "pixel_size_um", "regions", "nuclei", "marks"}

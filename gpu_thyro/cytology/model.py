@@ -1,11 +1,11 @@
 """What the models of both methods share, and the paper's: trees over all 86 features."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, Case, power_of
+from gpu_thyro.cytology.cases import POWERS, Case, is_same_size, power_of
 from gpu_thyro.cytology.features import FEATURES
 from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO
 from gpu_thyro.learn.classifier import RiskModel
@@ -77,11 +77,18 @@ class PaperModel(CytologyModel):
     pixel_sizes: np.ndarray
     """The least and greatest training pixel size for each of `POWERS`, or NaN for no limit."""
     risk: RiskModel
+    overruled_sizes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """The pixel sizes that training images' headers gave, where the study stated another."""
 
     def refusal(self, extract: Arrays) -> str | None:
         if reason := super().refusal(extract):
             return reason
         size = extract["pixel_size_um"]
+        if not extract["is_size_given"] and is_same_size(self.overruled_sizes, float(size)).any():
+            return (
+                f"its header says that a pixel is {size:g} um, which the training study corrected; "
+                "give the right size as pixel_size_um, in [cytology] or in a column of the sheet"
+            )
         least, greatest = self.pixel_sizes[POWERS.index(power_of(extract, self.by_power))]
         if size < least / PIXEL_SIZE_RATIO or size > greatest * PIXEL_SIZE_RATIO:
             return (

@@ -20,6 +20,7 @@ from tests.studies import HERE, charts_unrendered, command, table
 
 PAPER = 'method = "paper"'
 QUICK = 'trees = 10\nclassifiers = ["extra_trees"]'
+SCALE_KEYS = "PhysicalSizeX", "PhysicalSizeY"
 
 
 def write_study(folder, rows, settings=PAPER, validation=""):
@@ -139,6 +140,33 @@ def test_another_camera_needs_gates_in_micrometres(trained, rows, tmp_path):
     assert predict(trained, tmp_path / "pixels", slides)["reason"].str.contains("micrometres").all()
     calibrated = run(tmp_path, rows, "pixel_size_um = 0.25\nsingle_area_um2 = [6.25, 75]")
     assert predict(calibrated, tmp_path / "micrometres", slides)["call"].tolist() == [0, 1]
+
+
+def test_a_header_that_training_corrected_is_not_trusted_later(tmp_path):
+    def field(case, in_header=0.9):
+        path, scale = tmp_path / f"{case}.ome.tif", dict.fromkeys(SCALE_KEYS, in_header)
+        tifffile.imwrite(path, simulated_field(case, case % 2), metadata=scale)
+        return {"sample": f"c{case}", "label": case % 2, "file": path}
+
+    settings = "pixel_size_um = 0.25\nsingle_area_um2 = [6.25, 75]"
+    trained = run(tmp_path, [field(case) for case in range(8)], settings)
+    new = [field(20), field(21, in_header=0.25)]
+    found = predict(trained, tmp_path / "unstated", new)
+    assert found["probability"].isna().tolist() == [True, False]
+    assert "a pixel is 0.9 um, which the training study corrected" in found.loc["c20", "reason"]
+    restated = predict(trained, tmp_path / "restated", new, f"{PAPER}\npixel_size_um = 0.25")
+    assert restated["probability"].notna().all()
+
+
+@pytest.mark.parametrize("method", [PAPER, ""], ids=["paper", "default"])
+def test_a_class_lost_to_scant_cases_is_blamed_on_them(rows, tmp_path, method):
+    cohort = [row | {"file": row["file"] / "field0.bmp"} for row in rows[:8]]
+    for case in (1, 3, 5):
+        blank = blank_field(size=(200 + case, 200))
+        cohort[case]["file"] = write_image(tmp_path / f"{case}.bmp", blank)
+    study = write_study(tmp_path, cohort, f"{method}\nmin_nuclei = 5")
+    with pytest.raises(InputError, match="only 1 of the 4 positive patients had enough cells"):
+        gpu_thyro.run(study, tmp_path / "out", **HERE)
 
 
 def test_one_unknown_pixel_size_does_not_lift_the_limit(rows, tmp_path):

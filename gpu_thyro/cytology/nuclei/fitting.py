@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS, power_of, require_both_classes
+from gpu_thyro.cytology.cases import POWERS, power_of, require_enough_adequate
 from gpu_thyro.cytology.nuclei.cases import Case
 from gpu_thyro.cytology.nuclei.census import fields_of
 from gpu_thyro.cytology.nuclei.features import NEEDS, SETS, Likeness
@@ -41,7 +41,7 @@ class Prepared:
             for record in training.extracts
         ]
         dealt = np.flatnonzero(np.array(objects) >= max(settings.min_nuclei, 1))
-        require_both_classes(outcomes[dealt])
+        require_enough_adequate(training, dealt)
         folds = [
             Fold(fold.name, dealt[fold.training], dealt[fold.held_out])
             for fold in inner.deal(outcomes[dealt], patients[dealt])
@@ -61,7 +61,7 @@ class Prepared:
         }
         least = settings.min_nuclei, settings.min_groups
         samples = dealt[[not case.shortage(*least) for case in cases.values()]]
-        require_both_classes(outcomes[samples])
+        require_enough_adequate(training, samples)
 
         adequate = [cases[sample] for sample in samples.tolist()]
         reached = np.array([case.likeness for case in adequate])

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import require_both_classes, stacked
+from gpu_thyro.cytology.cases import stacked
 from gpu_thyro.cytology.linear import Standardiser, fit_ridge
 from gpu_thyro.cytology.nuclei.cases import Case
 from gpu_thyro.cytology.nuclei.features import DIMENSIONS
@@ -95,7 +95,8 @@ class Candidate:
     trainer: Trainer = "sklearn"
 
     def train(self, rows: Rows) -> Classifier:
-        require_both_classes(rows.outcomes)
+        if len(set(rows.outcomes.tolist())) < 2:
+            raise CannotFitError("a class has no case with enough cells (see min_nuclei)")
         x, outcomes = _as_lengths(rows.x), rows.outcomes[rows.case]
         weights = rows.share * rows.case_weights[rows.case]
         standardiser = Standardiser.of(x, self.wanted, rows.patients[rows.case], weights)

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from gpu_thyro.cytology.cases import is_same_size
 from gpu_thyro.cytology.nuclei.features import Likeness
-from gpu_thyro.cytology.settings import PIXEL_SIZE_RATIO
 from gpu_thyro.learn.dataset import Arrays
 
 NEARLY_ALL = 0.9
@@ -88,7 +88,3 @@ class Ruler:
         if self.camera and self.camera.took(extract):
             return Likeness.OPTICS, self.pixel_size_um if self.in_micrometres else 1.0
         return Likeness.NOTHING, math.nan
-
-
-def is_same_size(sizes: np.ndarray | float, usual: float) -> np.ndarray:
-    return np.maximum(sizes / usual, usual / sizes) <= PIXEL_SIZE_RATIO

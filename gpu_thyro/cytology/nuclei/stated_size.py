@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu_thyro.cytology.cases import POWERS
+from gpu_thyro.cytology.cases import POWERS, is_same_size
 from gpu_thyro.cytology.nuclei.model import NucleiModel
-from gpu_thyro.cytology.nuclei.ruler import Camera, is_same_size
+from gpu_thyro.cytology.nuclei.ruler import Camera
 from gpu_thyro.cytology.passes import NucleiExtraction
 from gpu_thyro.cytology.settings import CytologySettings, SlideSettings
 from gpu_thyro.errors import DamagedFileError
