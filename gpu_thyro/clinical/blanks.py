@@ -1,4 +1,4 @@
-"""Doing without a predictor, from means and cross-products alone.
+"""Scoring a nodule that lacks a predictor, from means and cross-products alone.
 
 Refitting a linear model without some columns is the same as replacing them by their regression on
 the others. For a logistic model that holds closely if the regression is taken within the classes.

@@ -12,7 +12,7 @@ from gpu_thyro.study.cells import NUMBER
 
 
 def shareable(model: ClinicalModel, values: Values, patients: np.ndarray) -> ClinicalModel:
-    """The same risks for complete rows, from a model that rests on no few patients' values.
+    """Return a model that reveals no few patients' values, and gives complete rows the same risks.
 
     A predictor that is not kept loses its range and curve, and its levels if any of them is rare.
     """
@@ -42,7 +42,7 @@ def shareable(model: ClinicalModel, values: Values, patients: np.ndarray) -> Cli
 def _shareable_moments(
     model: ClinicalModel, values: Values, patients: np.ndarray, has_rare: np.ndarray
 ) -> Moments:
-    """Cut off each predictor that varies in only a few patients.
+    """Make each predictor that varies in only a few patients independent of the others.
 
     Its cross-products with the other predictors would be those patients' own values.
     """

@@ -1,4 +1,4 @@
-"""Rankings that use every training label. They explain, and never make a model."""
+"""Rankings that use every training label. They go into the report, and never into a model."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -50,7 +50,7 @@ def mark_calibrators(
 
 
 def calibrator_cts(wells: pd.DataFrame, settings: MirnaSettings) -> pd.Series:
-    """The calibrators' mean Ct by plate and assay, where every one of them has a usable Ct.
+    """Return the calibrators' mean Ct by plate and assay, where every one of them has a usable Ct.
 
     A mean over only some of them would shift that plate by their difference.
     """

@@ -16,7 +16,10 @@ from gpu_thyro.study.frames import FRAME, frame_table
 
 
 def read_frame(frame: pd.DataFrame, settings: MirnaSettings, warnings: list[str]) -> TableInputs:
-    """Once `settings` has what training settled, no row's reading depends on another's."""
+    """Read each row that has a Ct, and name it by its position.
+
+    When `settings` holds what the training data decided, no row's reading depends on another's.
+    """
     targets = Targets(settings, None)
     used = [name for name in frame.columns if targets.is_used(name)]
     heading_of = dict(sorted((targets.naming.assay(name).name, name) for name in used))

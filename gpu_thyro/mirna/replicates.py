@@ -52,15 +52,12 @@ def collapse(
     lowest, level, highest = _lowest_median_highest(levels, group_of)
     ntcs, margin = by_plate_and_assay(earliest, used), settings.ntc_margin_cycles
 
-    def count(wells_that: np.ndarray) -> np.ndarray:
-        return np.bincount(group_of[wells_that], minlength=len(firsts))
+    def count(is_so: np.ndarray) -> np.ndarray:
+        return np.bincount(group_of[is_so], minlength=len(firsts))
 
     ct = _lowest_median_highest(cts, group_of)[1] if has_calibrator else level
-    size, detected, spread = (
-        np.bincount(group_of),
-        count(~np.isnan(cts)),
-        (highest - lowest).round(6),
-    )
+    size, detected = np.bincount(group_of), count(~np.isnan(cts))
+    spread = (highest - lowest).round(6)
     near = count(np.abs(levels - level[group_of]).round(6) <= 2 * settings.replicate_spread_cycles)
     # One stray well in three leaves the median sound, but only if most wells agree.
     is_discordant = (detected < size) | (2 * near <= size)

@@ -32,6 +32,7 @@ class Targets:
         return is_assay_name(spelling) or self.naming.is_among(spelling, listed)
 
     def is_settled(self, spelling: str) -> bool:
+        """Whether the study or its model says if this column is a target."""
         settings = self._settings
         return bool(self._model or settings.targets) or self._is_ignored(spelling)
 

@@ -84,7 +84,7 @@ def well_table(runs: Sequence[Run], known_samples: Collection[str] = ()) -> pd.D
 
 
 def categorical(texts: np.ndarray) -> pd.Categorical:
-    """None becomes NaN."""
+    """Return the texts as categories in sorted order. None becomes NaN."""
     codes, names = pd.factorize(texts, sort=True)
     return pd.Categorical.from_codes(codes, pd.Index(names, object), ordered=True, validate=False)
 

@@ -1,4 +1,4 @@
-"""What every reader gives: one row for each well, or for each cell of a matrix."""
+"""What every reader gives: a `Well` for each well, or for each cell of a matrix."""
 
 import math
 import re

@@ -1,1 +1,1 @@
-"""Intervals, ROC, Bayes, calibration and decision curves: pure functions."""
+"""Diagnostic statistics as pure functions: intervals, ROC, calibration and decision curves."""

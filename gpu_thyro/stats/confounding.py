@@ -19,7 +19,7 @@ _CALENDAR = {"month": "M", "day": "D"}
 @dataclass(frozen=True)
 class Grouping:
     name: str
-    """It can stand in a sentence, as "plate" can."""
+    """A noun that can stand in a sentence, such as "plate"."""
     levels: pd.Series
     """By sample: text, or dates. A level that is unknown is absent, empty or NaT."""
     expected: pd.Series | None = None
@@ -43,7 +43,7 @@ class Confounding:
     names: list[str]
     """The groupings that the samples of one batch share."""
     divisions: frozenset[str]
-    """The same more exactly, such as "date by month", to be passed on as `known`."""
+    """How those groupings were divided, such as "date by month", to be passed on as `known`."""
 
 
 class _Division(NamedTuple):
@@ -72,7 +72,8 @@ def find_confounding(
     bar = _LEVEL / max(len(tested), 1)
     followed = [found for found in tested if found.p_value <= bar or found.key in known]
 
-    # The coarsest comes first. A finer one may cost most pairs only if it explains something more.
+    # The coarsest division comes first. A finer one leaves fewer pairs of nodules to compare, so if
+    # it would take away most of them, it is used only where it explains something more.
     batches, used = np.zeros(len(samples), int), list[_Division]()
     for division in followed:
         finer = pd.factorize(batches * (len(samples) + 1) + division.levels + 1)[0]

@@ -1,4 +1,4 @@
-"""Everything that the miRNA paper's Table 2 derives from four counts."""
+"""The measures that the miRNA paper's Table 2 derives from four counts."""
 
 import math
 from typing import Any, NamedTuple

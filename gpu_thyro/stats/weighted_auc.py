@@ -30,27 +30,28 @@ def _weighted_auc_of(
     ordered = scores.take(order)
     starts_tie = np.r_[True, ordered[1:] != ordered[:-1], True]
     starts_tie[::samples] = True
-    positive_units, negative_units = order.compress(is_positive), order.compress(~is_positive)
+    positive_places = np.flatnonzero(is_positive)
+    positive_cells, negative_cells = order.take(positive_places), order.compress(~is_positive)
     # For each positive: how many negatives come before its tied scores, and how many up to their
     # end. Both counts run on from row to row.
-    tie_borders = np.flatnonzero(starts_tie)
-    positives_before = np.r_[0, is_positive.cumsum()][tie_borders]
-    negatives_before, tied_positives = tie_borders - positives_before, np.diff(positives_before)
-    below = negatives_before[:-1].repeat(tied_positives)
-    not_above = negatives_before[1:].repeat(tied_positives)
-    row_borders = np.arange(models + 1) * (len(negative_units) // models)
+    below = not_above = positive_places - np.arange(len(positive_places))
+    if not starts_tie.all():
+        tie_borders = np.flatnonzero(starts_tie)
+        positives_before = np.r_[0, is_positive.cumsum()][tie_borders]
+        negatives_before, tied_positives = tie_borders - positives_before, np.diff(positives_before)
+        below = negatives_before[:-1].repeat(tied_positives)
+        not_above = negatives_before[1:].repeat(tied_positives)
+    row_borders = np.arange(models + 1) * (len(negative_cells) // models)
 
     def aucs_for(copies: np.ndarray) -> np.ndarray:
-        batch = copies.shape[:-1]
-        running = np.zeros((*batch, len(negative_units) + 1), np.result_type(copies, int))
-        np.cumsum(copies.take(negative_units, axis=-1), axis=-1, out=running[..., 1:])
-        positives = copies.take(positive_units, axis=-1).reshape(*batch, models, -1)
-        beaten = running.take(below, axis=-1)
-        beaten += running.take(not_above, axis=-1)
+        running = np.zeros(len(negative_cells) + 1, np.result_type(copies, int))
+        np.cumsum(copies.take(negative_cells), out=running[1:])
+        positives = copies.take(positive_cells).reshape(models, -1)
+        beaten = running.take(below) + running.take(not_above)
         # Doubled, so that a tie counts 1. np.dot would start BLAS threads that ignore --workers.
-        twice_wins = np.einsum("...n,...n->...", positives, beaten.reshape(positives.shape))
-        positive_count, borders = positives.sum(axis=-1), running[..., row_borders]
-        twice_wins -= 2 * positive_count * borders[..., :-1]
+        twice_wins = np.einsum("mn,mn->m", positives, beaten.reshape(positives.shape))
+        positive_count, borders = positives.sum(axis=1), running[row_borders]
+        twice_wins -= 2 * positive_count * borders[:-1]
         with np.errstate(invalid="ignore"):
             return twice_wins / (2 * positive_count * np.diff(borders))
 

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from gpu_thyro.mirna.assays import is_assay_name
+from gpu_thyro.mirna.readers.remarks import role_and_verdict
 from gpu_thyro.mirna.readers.titles import Title, title_in
 from gpu_thyro.mirna.readers.well_headers import (
     SAMPLE_HEADINGS,
@@ -15,40 +16,17 @@ from gpu_thyro.mirna.readers.well_headers import (
     Header,
     as_header,
 )
-from gpu_thyro.mirna.verdicts import AMP_STATUS_CODES, is_ticked, verdict_of
 from gpu_thyro.mirna.wells import (
-    FAILED,
     NOT_DETECTED,
-    OMITTED,
-    UNREADABLE,
     Run,
     Well,
     read_cell,
-    role_of_task,
 )
 from gpu_thyro.study.grid import Line, cells_under
-from gpu_thyro.study.levels import yes_or_no
 from gpu_thyro.study.numbers import small_number
 from gpu_thyro.study.table import plain_name
 
 PLATE_HEADINGS = ("plate", "plate_id", "plateid", "plate_name", "openarrayplate.serialnumber")
-_OMIT_HEADINGS = (
-    *("omit", "omitted", "omit_well", "is_omitted", "throughhole.outlier"),
-    *("exclude", "excluded", "exclude_well", "is_excluded"),
-)
-_INCLUDE_HEADINGS = ("include", "included", "inc")
-_AMPLIFICATION_HEADINGS = (
-    "amp_status",
-    "amplification_status",
-    "ct_comment",
-    "ct_status",
-    "cq_status",
-)
-# In a lab's own table, which has no wells, these could be about the patient.
-_CALL_HEADINGS = ("call", "target_call", "combined_call")
-# Beside wells too, a bare "negative" under these could be.
-_STATUS_HEADINGS = ("status", "result", "flag", "failure")
-
 _WELL = re.compile(r"\d+(\.0)?|[A-Z]{1,2}\d{1,2}([A-H]\d)?", re.IGNORECASE)
 _SECTION = re.compile(r"\[.+\]")
 _FACTS = {
@@ -91,6 +69,7 @@ class WellTable:
                     heading = ""
                 elif is_assay_name(heading):
                     named = heading
+                role, verdict = role_and_verdict(header, cells, written)
                 well = Well(
                     plate,
                     number,
@@ -99,16 +78,17 @@ class WellTable:
                     # This is a LightCycler 96's word for a gene that has no name.
                     target="" if named == "None" else named,
                     written=written,
-                    role=_role(header, cells),
-                    verdict=_verdict(header, cells, written),
+                    role=role,
+                    verdict=verdict,
                     dye=header.cell(cells, "dye", "fluor", "reporter") or title.dye,
                     title=heading,
                 )
                 wells.append(well)
-            thresholds.add(small_number(whole.cell(cells, "ct_threshold", "threshold")))
-            facts |= {
-                fact: whole.cell(cells, key) for key, fact in _FACTS.items() if whole.has(key)
-            }
+            thresholds.add(whole.cell(cells, "ct_threshold", "threshold"))
+            if whole.has(*_FACTS):
+                facts |= {
+                    fact: whole.cell(cells, key) for key, fact in _FACTS.items() if whole.has(key)
+                }
         stated = self.header.cells[self.header.values[0]] + facts.get("method", "")
         usual_method = "Ct" if self.header.has(*WELL_HEADINGS) else ""
         return Run(
@@ -116,7 +96,7 @@ class WellTable:
             method="Crt" if "crt" in stated.casefold() else usual_method,
             instrument=facts.get("instrument", ""),
             software=facts.get("software", ""),
-            thresholds=tuple(sorted(filter(None, thresholds))),
+            thresholds=tuple(sorted(set(filter(None, map(small_number, thresholds))))),
         )
 
     def _rows(self) -> Iterator[tuple[Header, Title, str, Line]]:
@@ -164,18 +144,24 @@ def find_table(path: Path, lines: Iterator[Line], sample_column: str | None) -> 
     """Read up to the first header that has a column of Cts. Return None if there is none."""
     # A column headed only `Name` or `Well Name` holds the samples if no other column does.
     samples = (*SAMPLE_HEADINGS[:-1], sample_column or "sample", SAMPLE_HEADINGS[-1], "well_name")
-    facts: dict[str, str] = {}
-    title, above = Title(), list[str]()
+    above: list[list[str]] = []
     for _, cells in lines:
-        if header := as_header(cells, samples, above):
-            return WellTable(path, header, title, lines, facts, samples)
-        title, above = title_in(cells) or title, cells
+        if header := as_header(cells, samples, above[-1] if above else ()):
+            title = next(filter(None, map(title_in, reversed(above))), Title())
+            return WellTable(path, header, title, lines, _facts_in(above), samples)
+        above.append(cells)
+    return None
+
+
+def _facts_in(lines: list[list[str]]) -> dict[str, str]:
+    facts = {}
+    for cells in lines:
         key, _, value = cells[0].lstrip("*# ").replace(" = ", ":").partition(":")
         if key[:1].isalpha() and (fact := _FACTS.get(plain_name(key))):
             facts[fact] = value.strip() or "".join(cells[1:2])
         elif key.startswith("SDS "):
             facts["software"] = key.removesuffix(" RQ Results")
-    return None
+    return facts
 
 
 def _names_columns(cells: list[str]) -> bool:
@@ -185,39 +171,8 @@ def _names_columns(cells: list[str]) -> bool:
 
 
 def _is_well(header: Header, cells: list[str]) -> bool:
-    places = (header.cell(cells, heading) for heading in WELL_HEADINGS if header.has(heading))
-    if all(_WELL.fullmatch(place) for place in places) or "\n" in "".join(cells):
+    if all(map(_WELL.fullmatch, header.under(cells, *WELL_HEADINGS))) or "\n" in "".join(cells):
         return True
     # An oddly named well must not end the table.
     value, state = read_cell("".join(cells[header.values[0] :][:1]))
     return sum(map(bool, cells)) > 2 and (value > 0 or state == NOT_DETECTED)
-
-
-def _role(header: Header, cells: list[str]) -> str:
-    # In a lab's own table, `Type` could be the diagnosis.
-    is_typed = header.has(*WELL_HEADINGS) and (
-        header.has("no.") or not header.has(*TARGET_HEADINGS)
-    )
-    kind = header.cell(cells, "type") if is_typed else ""
-    return role_of_task(header.cell(cells, "task", "content", "sample_type", "well_type") or kind)
-
-
-def _verdict(header: Header, cells: list[str], written: str) -> str:
-    is_omitted = any(map(is_ticked, header.under(cells, *_OMIT_HEADINGS)))
-    if is_omitted or is_ticked(header.cell(cells, *_INCLUDE_HEADINGS)) is False:
-        return OMITTED
-    remarks = header.under(cells, *_AMPLIFICATION_HEADINGS)
-    remarks.append(AMP_STATUS_CODES.get(header.cell(cells, "amp_status"), ""))
-    calls, statuses = header.under(cells, *_CALL_HEADINGS), header.under(cells, *_STATUS_HEADINGS)
-    if header.has(*WELL_HEADINGS):
-        remarks += calls + [status for status in statuses if yes_or_no(status) is not False]
-    else:
-        # No diagnosis is worded as a failure or an exclusion.
-        remarks += [cell for cell in calls + statuses if verdict_of([cell]) in (FAILED, OMITTED)]
-    if is_ticked(header.cell(cells, "noamp")):
-        remarks.append(NOT_DETECTED)
-    # CFX writes only numbers and its word for none, in any language and code page.
-    is_cfx = header.has("fluor") and header.has("content")
-    if is_cfx and read_cell(written)[1] == UNREADABLE and not re.search(r"\d|^[#=]", written):
-        remarks.append(NOT_DETECTED)
-    return verdict_of(remarks)

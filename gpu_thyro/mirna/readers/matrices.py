@@ -115,9 +115,10 @@ def _wells(
     sample_headings = {plain_name(hints.sample_column or "sample"), *SAMPLE_HEADINGS[:-1]}
 
     def targets_across(cells: list[str]) -> int:
+        if any(map(_is_ct, cells)):
+            return 0
         count = sum(map(is_target, cells))
-        is_enough = count > 1 or (count and sample_headings & set(map(plain_name, cells)))
-        return count if is_enough and not any(map(_is_ct, cells)) else 0
+        return count if count > 1 or sample_headings & set(map(plain_name, cells)) else 0
 
     def samples_across(cells: list[str]) -> int:
         if any(map(is_target, cells)):

@@ -10,6 +10,7 @@ from gpu_thyro.study.grid import Line
 
 # Differences, deviations, and the Cts of another assay or sample lie further from the first column.
 _REPLICATE_CYCLES = 0.5
+_MADE_UP_HEADING = re.compile(r"(?P<repeated>.*)\.\d|Unnamed: \d+", re.DOTALL)
 
 
 def with_replicates_named(
@@ -22,7 +23,8 @@ def with_replicates_named(
     """
     named, first, joined, unread = list(header), 0, list[str](), list[str]()
     for place, heading in enumerate(header[1:], start=1):
-        if heading and not re.fullmatch(rf"{re.escape(header[first])}\.\d|Unnamed: \d+", heading):
+        made_up = _MADE_UP_HEADING.fullmatch(heading)
+        if heading and not (made_up and made_up["repeated"] in (None, header[first])):
             first = place
         elif is_used(header[first]) and (gaps := _gaps(rows, first, place)):
             if median(gaps) <= _REPLICATE_CYCLES:

@@ -26,6 +26,7 @@ _VALUE = re.compile(
     re.IGNORECASE,
 )
 _MEAN = re.compile(r"c[t\u0442qp][ _.]mean|mean[ _.]c[t\u0442qp]", re.IGNORECASE)
+_VALUE_OR_MEAN = re.compile(f"{_VALUE.pattern}|{_MEAN.pattern}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -48,6 +49,8 @@ class Header:
     """The cells of the line above, which may name the assay of each column of Cts."""
     assay: str = ""
     """The assay that is named above the one column of Cts, in one of the `parts`."""
+    meanings: dict[tuple[object, ...], tuple[str, str]] = field(default_factory=dict, init=False)
+    """The role and the verdict that each combination of remarks has been found to mean."""
     _found: dict[tuple[str, ...], list[int]] = field(default_factory=dict, init=False)
 
     def cell(self, cells: list[str], *headings: str) -> str:
@@ -60,14 +63,14 @@ class Header:
 
     def under(self, cells: list[str], *headings: str) -> list[str]:
         """Return the cells under all of `headings` that the table has."""
-        return [cells[place] for place in self._places(headings)]
+        return [cells[place] if place < len(cells) else "" for place in self._places(headings)]
 
     def _places(self, headings: tuple[str, ...]) -> list[int]:
         # Every row asks for the same few.
-        if headings not in self._found:
+        if (places := self._found.get(headings)) is None:
             keys = map(_key, headings)
-            self._found[headings] = [self.place[key] for key in keys if key in self.place]
-        return self._found[headings]
+            places = self._found[headings] = [self.place[key] for key in keys if key in self.place]
+        return places
 
     @property
     def holds_means(self) -> bool:
@@ -105,6 +108,8 @@ class Header:
 
 def as_header(cells: list[str], samples: Sequence[str], above: Sequence[str] = ()) -> Header | None:
     """Return a line as a header, if it has a column of Cts and one that says whose they are."""
+    if not any(map(_VALUE_OR_MEAN.fullmatch, cells)):
+        return None
     kinds = {
         place: _key(found["kind"])
         for place, cell in enumerate(cells)
@@ -114,8 +119,6 @@ def as_header(cells: list[str], samples: Sequence[str], above: Sequence[str] = (
     kept = min(kinds.values(), key=lambda kind: kind == "crt", default="")
     values = [place for place, kind in kinds.items() if kind == kept]
     means = [place for place, cell in enumerate(cells) if _MEAN.fullmatch(cell)]
-    if not values and not means:
-        return None
     place = {_key(cell): place for place, cell in reversed(list(enumerate(cells)))}
     header = Header(cells, values or means, place, above)
     # `Ct Mean` is used only in a table of replicates' means, which has no wells and no Cts.
