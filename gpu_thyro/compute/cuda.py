@@ -240,6 +240,10 @@ class Gpu:
             raise RuntimeError("a trial kernel gave a wrong result")
 
 
-@cache
+_starting, _started = threading.Lock(), cache(Gpu)
+
+
 def current_gpu() -> Gpu:
-    return Gpu()
+    """Threads that are the first to ask, all at once, must still be given the same one."""
+    with _starting:
+        return _started()

@@ -24,9 +24,9 @@ from gpu_thyro.study.settings import Settings
 CUDA_LIBRARIES = ("cupy", "cucim")
 # JPEG leaves the last bit of a pixel to the decoder, and scikit-image supplies some thresholds.
 _LIBRARIES = ("imagecodecs", "openslide-bin", "pillow", "scikit-image", "tifffile")
-# For a gigabyte of decoded pixels, from docs/gpu-results.md.
-PAPER_PACE = Pace(on_cpu=3.5, feeding_gpu=1.8, on_card=0.15, serial=0.0, start_seconds=3.0)
-NUCLEI_PACE = Pace(on_cpu=26.0, feeding_gpu=3.5, on_card=0.3, serial=0.0, start_seconds=3.0)
+# For a gigabyte of decoded pixels, as measured on an H100 and its host.
+PAPER_PACE = Pace(on_cpu=5.4, feeding_gpu=3.2, on_card=0.15, serial=0.0, start_seconds=3.0)
+NUCLEI_PACE = Pace(on_cpu=37.0, feeding_gpu=6.5, on_card=0.3, serial=0.0, start_seconds=3.0)
 _BYTES_PER_PIXEL = 3
 
 

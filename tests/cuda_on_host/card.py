@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 
-from gpu_thyro.compute.cuda import current_gpu
+from gpu_thyro.compute import cuda
 from tests.cuda_on_host import stand_ins
 from tests.cuda_on_host.stand_ins import ORDERS, STAND_INS
 
@@ -32,11 +32,11 @@ class HostCard:
         real = {name: sys.modules[name] for name in modules if name in sys.modules}
         sys.modules.update(modules)
         stand_ins.card = self
-        current_gpu.cache_clear()
+        cuda._started.cache_clear()
         try:
             yield self
         finally:
-            current_gpu.cache_clear()
+            cuda._started.cache_clear()
             for name in modules:
                 del sys.modules[name]
             sys.modules.update(real)

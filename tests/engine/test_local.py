@@ -149,24 +149,24 @@ def test_as_many_files_are_in_flight_as_there_are_cores(tmp_path, spawning, devi
 
 
 @pytest.mark.parametrize(
-    ("free_gigabytes", "is_exclusive", "forks_and_threads"),
-    [(80, False, (4, 1)), (9, False, (2, 2)), (1, False, (1, 4)), (80, True, (1, 4))],
+    ("free_gigabytes", "is_exclusive", "expected_forks"),
+    [(80, False, 3), (9, False, 2), (1, False, 1), (80, True, 1)],
 )
-def test_a_card_is_shared_by_as_many_forks_as_it_has_room_for(
-    tmp_path, forking, host_card, free_gigabytes, is_exclusive, forks_and_threads
+def test_a_card_is_fed_by_every_core_from_the_forks_that_it_has_room_for(
+    tmp_path, forking, host_card, free_gigabytes, is_exclusive, expected_forks
 ):
     host_card.free_bytes, host_card.is_exclusive = free_gigabytes << 30, is_exclusive
-    files = meeting(tmp_path / "files", forks_and_threads[0]) + [tasks.identify] * 8
-    with closing(LocalWorkers(4)) as workers:
+    files = [Work(task, "cuda", size=100) for task in meeting(tmp_path / "files", 10)]
+    with closing(LocalWorkers(10)) as workers:
         assert workers.probe_gpus().gpus == 1
-        found = results(workers, [Work(task, "cuda", size=100) for task in files])
-    processes, kinds, threads, _ = map(set, zip(*found, strict=True))
-    assert (len(processes), *threads, *kinds) == (*forks_and_threads, "cuda")
+        processes, kinds, threads, _ = map(set, zip(*results(workers, files), strict=True))
+        ((*_, threads_alone, _),) = results(workers, [Work(tasks.identify, "cuda", size=100)])
+    assert (len(processes), kinds, threads, threads_alone) == (expected_forks, {"cuda"}, {1}, 10)
     assert (os.getpid() in processes, host_card.launched) == (False, [])
 
 
 def test_this_process_takes_the_cards_work_once_its_forks_have_died(forking):
-    with closing(LocalWorkers(2)) as workers:
+    with closing(LocalWorkers(1)) as workers:
         lost, later = results(workers, [Work(tasks.crash, "cuda"), Work(tasks.identify, "cuda")])
     assert (type(lost), later[:2]) == (Failure, (os.getpid(), "cuda"))
 

@@ -12,6 +12,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
@@ -90,28 +91,28 @@ def _serve(parent: int, serve: Callable[[Connection], None], connection: Connect
 
 
 class ForkedTeam:
-    """Forks that share some tasks with this process. Whoever is free claims the next one.
+    """Members that share some tasks with this process. Whoever is free claims the next one.
 
-    The count is in shared memory, so that no fork has to wait for this process's GIL.
+    A member is a thread in a fork. The count is in shared memory, so that no fork has to wait for
+    this process's GIL.
     """
 
-    def __init__(self, tasks: Mapping[int, tuple[Task[Any], Device]], size: int) -> None:
+    def __init__(self, tasks: Mapping[int, tuple[Task[Any], Device]], members: int) -> None:
         """`tasks` go by their numbers, in the order in which to start them."""
         self._tasks, self._order = tasks, list(tasks)
         context = multiprocessing.get_context("fork")
         self._claimed = context.Value("q", 0)
-        self._in_hand = context.RawArray("q", [_NO_TASK] * (size + 1))
-        self._shares = context.RawArray("d", size)
-        self._forks: list[Fork] = []
+        self._in_hand = context.RawArray("q", [_NO_TASK] * (members + 1))
+        self._shares = context.RawArray("d", members)
+        self.forks: dict[Fork, range] = {}
+        """Each fork with its members."""
 
-    def start(self) -> None:
+    def start(self, forks: int) -> None:
         # Where the system allows no more processes, fewer do the work.
         with suppress(OSError):
-            for member in range(len(self._in_hand) - 1):
-                self._forks.append(Fork(partial(self._work, member)))
-
-    def __len__(self) -> int:
-        return len(self._forks)
+            for first in range(forks):
+                members = range(first, len(self._shares), forks)
+                self.forks[Fork(partial(self._serve, members))] = members
 
     def progress(self) -> float:
         """The sum of the shares that are done of the tasks that the forks have in hand."""
@@ -127,32 +128,42 @@ class ForkedTeam:
                 self._claimed.value += 1
             yield number
 
-    def relay(self, member: int, tell: Callable[[Done], None]) -> None:
-        """Pass on a fork's results until it ends. If it dies, the task that it held has failed."""
-        last = _NO_TASK
-        for done in self._forks[member].messages():
-            last = done.number
+    def relay(self, fork: Fork, tell: Callable[[Done], None]) -> None:
+        """Pass on a fork's results until it ends. If it dies, the tasks that it held fail."""
+        told = {_NO_TASK}
+        for done in fork.messages():
+            told.add(done.number)
             tell(done)
-        self._shares[member] = 0.0
-        if self._in_hand[member] != last:
-            tell(Done(self._in_hand[member], DIED))
+        for member in self.forks[fork]:
+            self._shares[member] = 0.0
+            if self._in_hand[member] not in told:
+                tell(Done(self._in_hand[member], DIED))
 
     def end(self) -> None:
         """No fork is killed while it holds the lock, for which a thread here may yet ask."""
         with self._claimed.get_lock():
             self._claimed.value = len(self._tasks)
             # A process takes a while to give up its CUDA context, so all do that at once.
-            for fork in self._forks:
+            for fork in self.forks:
                 fork.kill()
-            for fork in self._forks:
+            for fork in self.forks:
                 fork.end()
 
-    def _work(self, member: int, connection: Connection) -> None:
-        progress = partial(self._shares.__setitem__, member)
-        for number in self.turns(member):
-            task, device = self._tasks[number]
-            done = with_its_trace(attempt(number, partial(task, device, progress)))
-            progress(0.0)
-            # A result that cannot be pickled is a fault, and must not pass for a lack of memory.
-            if (sent := attempt(number, partial(connection.send, done))).error:
-                connection.send(with_its_trace(sent))
+    def _serve(self, members: range, connection: Connection) -> None:
+        sending = threading.Lock()
+
+        def work(member: int) -> None:
+            progress = partial(self._shares.__setitem__, member)
+            for number in self.turns(member):
+                task, device = self._tasks[number]
+                done = with_its_trace(attempt(number, partial(task, device, progress)))
+                progress(0.0)
+                with sending:
+                    # A result that cannot be pickled is a fault, and must not pass for a death.
+                    if (sent := attempt(number, partial(connection.send, done))).error:
+                        connection.send(with_its_trace(sent))
+
+        with ThreadPoolExecutor(len(members)) as threads:
+            for member in members[1:]:
+                threads.submit(work, member)
+            work(members[0])

@@ -31,6 +31,8 @@ _TICK_SECONDS = 0.25
 _LEAST_FILES_PER_FORK = 4
 # So many threads lose more to the GIL than the last files can cost, so one file a core is enough.
 _MANY_CORES = 8
+# CUDA makes contexts one at a time, in 0.2 s each, and so few threads seldom wait for the GIL.
+_THREADS_PER_CONTEXT = 4
 
 
 class UnderWay:
@@ -68,32 +70,35 @@ class UnderWay:
     def start(self, gpu_processes: int) -> None:
         """The forks come first, while this process still has only one thread."""
         helpers = min(self._cores, len(self._in_turn)) - 1
-        on_cpu = self._fork(self._in_turn, helpers, 1) if self._is_forking and helpers > 0 else None
+        on_cpu = None
+        if self._is_forking and helpers > 0:
+            helpers = min(helpers, room_for_processes())
+            on_cpu = self._fork(self._in_turn, helpers, helpers)
         if self._on_card:
-            count = min(self._cores, len(self._on_card), gpu_processes)
-            on_card = self._fork(self._on_card, count, self._cores // count)
+            members = min(self._cores, len(self._on_card))
+            forks = min(-(-members // _THREADS_PER_CONTEXT), gpu_processes, room_for_processes())
+            on_card = self._fork(self._on_card, members, forks)
             self._start_thread(self._take_what_is_left, on_card, self._relay(on_card))
-        if on_cpu is not None:
+        if on_cpu:
             self._relay(on_cpu)
         if self._in_turn:
-            self._start_thread(self._work, self._turns if on_cpu is None else on_cpu.turns(), 1)
+            self._start_thread(self._work, on_cpu.turns() if on_cpu else self._turns, 1)
         for_threads = iter(self._on_threads)
         for _ in range(min(self._cores, len(self._on_threads))):
             self._start_thread(self._work, for_threads, self._cores)
 
-    def _fork(self, numbers: Sequence[int], count: int, least_threads: int) -> ForkedTeam:
+    def _fork(self, numbers: Sequence[int], members: int, forks: int) -> ForkedTeam:
         tasks = {}
         for number in numbers:
             work = self._works[number]
-            threads = max(work.threads(self._cores, self._backlog.bytes_left), least_threads)
-            tasks[number] = work.task, Device(work.device, threads if work.size else 1)
-        self._teams.append(team := ForkedTeam(tasks, min(count, room_for_processes())))
-        team.start()
+            threads = work.threads(self._cores, self._backlog.bytes_left)
+            tasks[number] = work.task, Device(work.device, threads)
+        self._teams.append(team := ForkedTeam(tasks, members))
+        team.start(forks)
         return team
 
     def _relay(self, team: ForkedTeam) -> list[threading.Thread]:
-        members = range(len(team))
-        return [self._start_thread(team.relay, member, self._done.put) for member in members]
+        return [self._start_thread(team.relay, fork, self._done.put) for fork in team.forks]
 
     def _take_what_is_left(self, team: ForkedTeam, relays: Sequence[threading.Thread]) -> None:
         """Tasks are left only if every fork has died, or none could be started."""
