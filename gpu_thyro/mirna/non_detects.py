@@ -82,7 +82,7 @@ def find_stand_ins(wells: pd.DataFrame, cycle_limit: float | None) -> pd.Series:
     is_counted = is_measured & ~is_stand_in & is_sample
     highest = np.zeros(len(wells["plate"].cat.categories))
     np.maximum.at(highest, plates[is_counted], cts[is_counted])
-    is_top = is_measured & np.isin(cts, list(tops - {None})) & (cts >= highest[plates])
+    is_top = is_measured & np.isin(cts, list(filter(None, tops))) & (cts >= highest[plates])
     return pd.Series(is_stand_in | is_top, wells.index)
 
 

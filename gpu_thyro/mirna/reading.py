@@ -95,7 +95,7 @@ def read_cts(settings: MirnaSettings, context: StudyContext, problems: Problems)
     cells = _places(groups["sample"], samples), _places(groups["assay"], assays)
 
     def matrix(values: pd.Series, absent: float, dtype: type) -> np.ndarray:
-        wide = np.full((len(samples), len(assays)), absent, dtype)
+        wide: np.ndarray = np.full((len(samples), len(assays)), absent, dtype)
         wide[cells] = values.to_numpy(dtype)
         return wide
 
