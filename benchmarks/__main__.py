@@ -7,6 +7,7 @@ import sys
 from benchmarks.race import devices
 
 BENCHMARKS = (
+    "whole_commands",
     "maldi_speed",
     "maldi_index",
     "maldi_kernels",
@@ -16,9 +17,12 @@ BENCHMARKS = (
     "cytology_speed",
     "cytology_nuclei",
     "cytology_slide",
+    "cytology_study",
+    "tree_speed",
     "mirna_permutations",
     "clinical_bootstrap",
     "custom_tables",
+    "table_growth",
     "all_cores",
     "growth",
     "report_size",
