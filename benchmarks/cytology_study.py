@@ -3,7 +3,8 @@
 The paper had 40 cases, each with 10 mid-power and 10 high-power fields from an Olympus DP71, whose
 sensor has 1360 x 1024 pixels. The peers measure the same files and make the same fits as our
 default validation, on one core as they come. Their times are scaled up from one case's fields and
-from one outer fold. They draw no overlay, take no interval and write no report.
+from one inner and one outer fold. They calibrate no risk, draw no overlay, take no interval and
+write no report.
 
 `python -m benchmarks.cytology_study CASES FIELDS` runs a smaller study.
 """
@@ -24,9 +25,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
+from sklearn.model_selection import StratifiedGroupKFold
 
 from benchmarks.cytology_speed import imagej_if_installed
 from benchmarks.race import command, devices
@@ -38,6 +37,7 @@ from gpu_thyro.study.settings import ValidationSettings
 WIDTH, HEIGHT, CASES, FIELDS_PER_CASE = 1360, 1024, 40, 20
 VALIDATION, TREES = ValidationSettings(), CytologySettings().trees
 _PAPERS_CLASSIFIERS = ExtraTreesClassifier, GradientBoostingClassifier
+_CANDIDATES = *_PAPERS_CLASSIFIERS, RandomForestClassifier
 _SMEARS, _SMEAR_MARGIN_PX = 4, 500
 
 
@@ -85,26 +85,14 @@ def combined_rows(fields: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def tuned_risks(training: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarray:
-    """Choose among three ensembles in inner folds by case, calibrate the best, and fit it again."""
+def ensembles_scores(
+    training: pd.DataFrame, held_out: pd.DataFrame, kinds: tuple[type, ...]
+) -> list[np.ndarray]:
     imputer = SimpleImputer(strategy="median")
-    x, y, cases = (
-        imputer.fit_transform(combined_rows(training)),
-        training["label"],
-        training["sample"],
-    )
-    diagnoses, tried = y.groupby(cases).first(), []
-    inner = StratifiedGroupKFold(min(VALIDATION.inner_folds, diagnoses.value_counts().min()))
-    for kind in (*_PAPERS_CLASSIFIERS, RandomForestClassifier):
-        model = kind(n_estimators=TREES, random_state=0)
-        scores = cross_val_predict(model, x, y, groups=cases, cv=inner, method="predict_proba")
-        by_case = pd.DataFrame(scores[:, 1], training.index).groupby(cases).mean()
-        sigmoid = LogisticRegression(C=100).fit(by_case, diagnoses)
-        tried.append((log_loss(diagnoses, sigmoid.predict_proba(by_case)), model, sigmoid))
-    _, model, sigmoid = min(tried, key=lambda candidate: candidate[0])
-    scores = model.fit(x, y).predict_proba(imputer.transform(combined_rows(held_out)))
-    by_case = pd.DataFrame(scores[:, 1], held_out.index).groupby(held_out["sample"]).mean()
-    return sigmoid.predict_proba(by_case)[:, 1]
+    x = imputer.fit_transform(combined_rows(training))
+    new = imputer.transform(combined_rows(held_out))
+    models = (kind(n_estimators=TREES, random_state=0).fit(x, training["label"]) for kind in kinds)
+    return [model.predict_proba(new)[:, 1] for model in models]
 
 
 def eight_models_scores(training: pd.DataFrame, held_out: pd.DataFrame) -> list[np.ndarray]:
@@ -121,14 +109,27 @@ def eight_models_scores(training: pd.DataFrame, held_out: pd.DataFrame) -> list[
     return scores
 
 
+def first_fold(fields: pd.DataFrame, most: int) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+    """Return its training and held-out fields, and the number of folds."""
+    count = min(most, fields.groupby("label")["sample"].nunique().min())
+    folds = StratifiedGroupKFold(count).split(fields, fields["label"], fields["sample"])
+    training, held_out = next(folds)
+    return fields.iloc[training], fields.iloc[held_out], count
+
+
 def scikit_learns_seconds(fields: pd.DataFrame) -> float:
-    """Time one outer fold, and scale it up to all of them and the model that is locked."""
-    folds = min(VALIDATION.folds, fields.groupby("label")["sample"].nunique().min())
-    split = next(StratifiedGroupKFold(folds).split(fields, fields["label"], fields["sample"]))
-    outer, seconds = folds * VALIDATION.repeats, 0.0
-    for work, times in ((tuned_risks, outer + 1), (eight_models_scores, outer)):
+    """Time each kind of fit once, and scale it up to all folds and the model that is locked."""
+    *outer, folds = first_fold(fields, VALIDATION.folds)
+    *inner, inner_folds = first_fold(outer[0], VALIDATION.inner_folds)
+    outer_fits, seconds = folds * VALIDATION.repeats, 0.0
+    for times, work, *arguments in (
+        ((outer_fits + 1) * inner_folds, ensembles_scores, *inner, _CANDIDATES),
+        # The winner of the inner folds is fitted again. It is taken to be the quickest of them.
+        (outer_fits + 1, ensembles_scores, *outer, (ExtraTreesClassifier,)),
+        (outer_fits, eight_models_scores, *outer),
+    ):
         started = time.perf_counter()
-        work(*(fields.iloc[rows] for rows in split))
+        work(*arguments)
         seconds += times * (time.perf_counter() - started)
     return seconds
 
