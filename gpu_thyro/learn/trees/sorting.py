@@ -143,7 +143,7 @@ def _partition_in_three(keys: np.ndarray, start: np.uint64, end: np.uint64) -> t
         first_equal += is_below
         place += _ONE - is_above
         first_above -= is_above
-    return np.int64(first_equal), np.int64(first_above)
+    return np.int64(first_equal), np.int64(first_above)  # type: ignore[return-value]
 
 
 @compiled
