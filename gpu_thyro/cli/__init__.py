@@ -11,12 +11,16 @@ from gpu_thyro.engine.local.one_thread import ONE_THREAD
 _LAST_CHANCE_SECONDS = 0.3
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _MODULES_OF_A_LIBRARY = 30
+_LARGE_BLOCK_BYTES = 16 << 20
 
 
 def main() -> None:
     _spare_imports_from_collection()
     # BLAS and OpenMP would otherwise start a thread for every core, which they may never use.
     os.environ.update(ONE_THREAD)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it returns
+    # each of NumPy's temporary arrays to the system, and the next one pays for new pages.
+    bytes(_LARGE_BLOCK_BYTES)
     try:
         app(prog_name="gpu-thyro")
     except SystemExit as ending:

@@ -145,9 +145,9 @@ class OutputFolder:
         for name in (*reversed(_SEALS), *(before.keys() - hashes.keys())):
             if name in before and (self.path / name).is_file():
                 (self.path / name).unlink()
-                for folder in PurePosixPath(name).parents[:-1] if name not in hashes else ():
+                for emptied in PurePosixPath(name).parents[:-1] if name not in hashes else ():
                     with suppress(OSError):
-                        (self.path / folder).rmdir()
+                        (self.path / emptied).rmdir()
         for folder, names in _by_folder(name for name in hashes if name not in _SEALS).items():
             (self.path / folder).mkdir(parents=True, exist_ok=True)
             for name in names:

@@ -22,6 +22,7 @@ from gpu_thyro.report.cells import cells_of, unbroken
 from gpu_thyro.report.checklist import checklist
 from gpu_thyro.report.cohort_words import cohort_paragraph
 from gpu_thyro.report.comparators import comparator_panels
+from gpu_thyro.report.compiled_templates import CompiledTemplates
 from gpu_thyro.report.diagnostics import calibration_panels, prevalence_panels, subgroup_panels
 from gpu_thyro.report.flow import Flow, flow_by_test, patient_flow
 from gpu_thyro.report.flow_figure import flow_chart
@@ -84,6 +85,7 @@ def report_page(
     `pages` are the paths of the nodules' own pages in the output folder, by sample.
     """
     templates = templates_of(__name__)
+    templates.bytecode_cache = CompiledTemplates()
     templates.filters |= {
         "cells": cells_of,
         "counted": counted,

@@ -6,10 +6,11 @@ from pathlib import Path
 from gpu_thyro.engine.placement import Flags
 from gpu_thyro.engine.progress import Listener
 from gpu_thyro.study.study_file import StudySource
+from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.stages.extract import extract_all
 from gpu_thyro.workflow.stages.plan import make_plan
 from gpu_thyro.workflow.stages.score import unscored
-from gpu_thyro.workflow.stages.write import Outcome, write
+from gpu_thyro.workflow.stages.write import write
 from gpu_thyro.workflow.start import start
 from gpu_thyro.workflow.table_hashes import plan_with_hashes
 

@@ -14,6 +14,7 @@ from gpu_thyro.learn.model_folder import load_models
 from gpu_thyro.study.study_file import StudySource
 from gpu_thyro.workflow.fold_scores import Fitted
 from gpu_thyro.workflow.modalities import MODALITIES
+from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.stages.draw import ready_to_draw
 from gpu_thyro.workflow.stages.extract import extract_all
 from gpu_thyro.workflow.stages.fuse import fuse
@@ -24,7 +25,7 @@ from gpu_thyro.workflow.stages.pages import nodule_pages
 from gpu_thyro.workflow.stages.plan import make_plan
 from gpu_thyro.workflow.stages.score import score
 from gpu_thyro.workflow.stages.validate import apply_locked
-from gpu_thyro.workflow.stages.write import Outcome, write
+from gpu_thyro.workflow.stages.write import write
 from gpu_thyro.workflow.start import start
 from gpu_thyro.workflow.table_hashes import plan_with_hashes
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gpu_thyro.report import page
-from gpu_thyro.workflow.stages.write import Outcome
+from gpu_thyro.workflow.outcome import Outcome
 from tests.studies import charts_unrendered, table
 from tests.tables import clinical_sheet, run_sheet
 

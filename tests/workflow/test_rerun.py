@@ -159,6 +159,12 @@ def test_only_the_charts_whose_data_changed_are_drawn_again(tmp_path, monkeypatc
             assert drawn == []
     assert "roc" in drawn
     assert "odds_ratios" not in drawn
+    drawn.clear()
+    clinical_sheet(1).to_csv(one := tmp_path / "one.csv", index=False)
+    new = gpu_thyro.predict(tmp_path / "out/model", one, tmp_path / "new", **HERE)
+    assert drawn == []
+    nomogram = "clinical/figures/nomogram.pdf"
+    assert files_of(new.out)[nomogram] == files_of(tmp_path / "out")[nomogram]
 
 
 def test_tables_come_back_with_their_types_or_are_not_stored():

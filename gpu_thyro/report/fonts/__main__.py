@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import matplotlib
-from fontTools import subset
+from fontTools import subset  # type: ignore[import-untyped]
 
 from gpu_thyro.report.fonts import FAMILY, FILES
 

@@ -8,6 +8,7 @@ import io
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import is_dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -107,9 +108,20 @@ def _render(chart: Chart, progress: Progress) -> dict[str, bytes]:
 
 
 class _KeyPickler(pickle.Pickler):
+    """It leaves out what can differ between equal values."""
+
     def reducer_override(self, value: object) -> Any:
-        """Settings also hold a set, whose order differs from one process to the next."""
-        return (type(value), (dict(value),)) if isinstance(value, Settings) else NotImplemented
+        kind = type(value)
+        # Settings also hold a set, whose order differs from one process to the next.
+        if isinstance(value, Settings):
+            return kind, (dict(value),)
+        if is_dataclass(kind) and hasattr(value, "__dict__"):
+            return kind, tuple(
+                (name, held)
+                for name, held in vars(value).items()
+                if not isinstance(getattr(kind, name, None), cached_property)
+            )
+        return NotImplemented
 
 
 def _key(chart: Chart, software: str) -> str:

@@ -17,7 +17,7 @@ from gpu_thyro.modality.passes import Progress
 from gpu_thyro.report.section import Section
 from gpu_thyro.report.wording import confounding_warnings, headlines
 from gpu_thyro.study.cohort import Exclusion
-from gpu_thyro.workflow.outcome import Outcome as Outcome
+from gpu_thyro.workflow.outcome import Outcome
 from gpu_thyro.workflow.stages.draw import Drawings
 from gpu_thyro.workflow.stages.extract import Extracted
 from gpu_thyro.workflow.stages.plan import Plan
