@@ -26,7 +26,7 @@ def stored_extracts(out):
 
 
 def test_a_cube_shared_among_workers_gives_the_same_bytes(tmp_path, monkeypatch):
-    for module in ("imzml.cube", "processing.scan", "extract"):
+    for module in ("imzml.cube", "processing.scan", "paper.extract"):
         monkeypatch.setattr(f"gpu_thyro.maldi.{module}.SEGMENT_PIXELS", 16)
     monkeypatch.setattr(scan, "CPU_CHUNK_POINTS", 20_000)
     rows = write_cohort(tmp_path, training=6, validation=0, pixels=3)
