@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from gpu_thyro.compute.device import Device
 from gpu_thyro.maldi import reference
+from gpu_thyro.maldi.processing.bin_loops import median_codes
 from gpu_thyro.maldi.processing.cpu import Centroids, CpuProfiles, profile_peaks
 from gpu_thyro.maldi.processing.median import median
 from gpu_thyro.maldi.processing.resampling import read_features
@@ -50,6 +51,12 @@ def test_median_is_exact_on_long_spectra_of_any_shape(length):
     shapes = smooth, np.sort(smooth), np.round(smooth), smooth**20, 1 + smooth * 1e-6
     for values in (*shapes, smooth * (rng.random(length) < 0.5), np.arange(length) % 2):
         assert median(values.astype(np.float32)) == np.median(values.astype(np.float32))
+
+
+@given(arrays(np.uint16, (3, 12)), st.integers(0, 4), st.integers(5, 12), arrays(np.uint16, 3))
+def test_the_median_code_is_exact_whatever_the_hint(codes, first, end, hints):
+    expected = np.sort(codes[:, first:end])[:, (end - first) // 2]
+    np.testing.assert_array_equal(median_codes(codes, first, end, hints), expected)
 
 
 @given(recipes, st.integers(0, 2**31), st.integers(100, 5000))

@@ -107,7 +107,7 @@ def _training_samples(frame: Frame, of_sample: Sequence[Sequence[Reading | None]
         cells, summed, elsewhere = [], np.zeros(peaks), np.zeros(peaks + 1)
         for reading in filter(None, readings):
             cube = reading.cube
-            pixels = reading.read(cube.sample())
+            pixels = reading.read_sample()
             is_cell, levels = frame.find_cells(cube, pixels)
             if frame.shortage(levels, len(is_cell) / cube.usable_pixels):
                 continue

@@ -109,11 +109,9 @@ def _sampled(readings: Sequence[Reading]) -> list[SampledCube]:
     masks = sum(reading.cube.has_mask for reading in chosen)
     sampled = []
     for reading in chosen:
-        cube, (numbers, codes) = reading.cube, reading.cube.sample()
+        cube = reading.cube
         most = max(_PIXELS_PER_CUBE, in_all // (masks if cube.has_mask else len(chosen)))
-        rows = np.sort(cube.shuffled(numbers)[:most])
-        strengths = reading.read((numbers[rows], codes[rows])).strengths
-        sampled.append(
-            SampledCube(strengths, cube.in_mask[numbers[rows]] if cube.has_mask else None)
-        )
+        pixels = reading.read_sample(most)
+        in_mask = cube.in_mask[pixels.numbers] if cube.has_mask else None
+        sampled.append(SampledCube(pixels.strengths, in_mask))
     return sampled

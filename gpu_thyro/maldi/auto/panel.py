@@ -14,7 +14,7 @@ from gpu_thyro.maldi.auto.calibration import Calibration, Reference
 from gpu_thyro.maldi.auto.matrix import Block, CubeMatrix
 from gpu_thyro.maldi.auto.peaks import Peaks, greatest, profile_peaks, recurring_peaks
 from gpu_thyro.maldi.auto.stored_columns import MOST_COLUMNS, bin_step, recipe_in_bins
-from gpu_thyro.maldi.processing.bin_loops import decoded, median_codes, share_within
+from gpu_thyro.maldi.processing.bin_loops import decoded, encoded, median_codes, share_within
 from gpu_thyro.maldi.processing.bins import PeakWindows
 from gpu_thyro.maldi.refusals import covered, enough_coverage
 from gpu_thyro.maldi.settings import MaldiSettings
@@ -136,8 +136,16 @@ class Reading:
         return np.exp(self.applied.in_cube(np.log(self.panel.mz)))
 
     def read(self, block: Block, device: DeviceKind = "cpu") -> Pixels:
+        return self._above(self._floor(block), block, device)
+
+    def read_sample(self, most: int | None = None) -> Pixels:
+        """The pixels that a fit sees, or a seeded choice of `most` of them."""
+        numbers, codes = self.cube.sample()
+        rows = slice(None) if most is None else np.sort(self.cube.shuffled(numbers)[:most])
+        return self._above(self._floor_of_sample[1][rows], (numbers[rows], codes[rows]), "cpu")
+
+    def _above(self, floor: np.ndarray, block: Block, device: DeviceKind) -> Pixels:
         numbers, codes = block
-        floor = self._floor(block)
         shares = self._windows.read(codes, device)
         if floor.any():
             shares -= floor[:, None] * self._floor_under_peaks
@@ -164,9 +172,16 @@ class Reading:
     def _floor(self, block: Block) -> np.ndarray:
         """Each pixel's median within the span. Below it, a cube may hold matrix ions or zeros."""
         numbers, codes = block
-        if not self._has_floor_of_span:
-            return self.cube.floor[numbers]
-        return decoded(median_codes(np.ascontiguousarray(codes[:, self._spanned])))
+        of_all_bins, span = self.cube.floor[numbers], self._spanned
+        if not span or not self._has_floor_of_span:
+            return of_all_bins
+        return decoded(median_codes(codes, span.start, span.stop, encoded(of_all_bins)))
+
+    @cached_property
+    def _floor_of_sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sampled pixels' numbers, and their floors."""
+        sample = self.cube.sample()
+        return sample[0], self._floor(sample)
 
     def _current_in_span(self, codes: np.ndarray) -> np.ndarray | np.float32:
         """The share of each pixel's ion current that lies within the span."""
@@ -200,7 +215,7 @@ class Reading:
         """The noise floor at each peak, as a multiple of a pixel's median."""
         cube = self.cube
         if self._has_floor_of_span:
-            pixels, floors = (sample := cube.sample())[0], self._floor(sample)
+            pixels, floors = self._floor_of_sample
         else:
             pixels, floors = np.flatnonzero(cube.tic > 0), cube.floor[cube.tic > 0]
         mean_floor = np.sum(floors * cube.tic[pixels]) / max(len(pixels), 1)

@@ -7,6 +7,7 @@ from gpu_thyro.compute.jit import compiled
 
 DROPPED_BITS = 15
 _ONE = np.uint64(1)
+_CODES, _FIRST_STEP = 1 << 16, 8
 
 
 def encoded(values: np.ndarray) -> np.ndarray:
@@ -109,20 +110,37 @@ def sum_counts(rows: np.ndarray, areas: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def median_codes(codes: np.ndarray) -> np.ndarray:
-    """Return each row's upper median, found bit by bit with counts that vectorise."""
-    medians = np.zeros(len(codes), np.uint16)
+def _count_below(codes: np.ndarray, code: int) -> int:
+    bound, below = np.uint16(code), 0
+    # A count of 16 bits takes twice as many codes at once as a wider one.
+    for first in range(0, len(codes), 1 << 15):
+        run, of_run = codes[first : first + (1 << 15)], np.uint16(0)
+        for i in range(len(run)):
+            of_run = np.uint16(of_run + np.uint16(run[i] < bound))
+        below += int(of_run)
+    return below
+
+
+@compiled
+def median_codes(codes: np.ndarray, first: int, end: int, hints: np.ndarray) -> np.ndarray:
+    """Return each row's upper median over these columns, found by counts that vectorise.
+
+    The `hints` change only the speed. A row's search starts as far from its hint as the row before
+    ended from its own, and widens its steps until it has the median cornered.
+    """
+    medians, offset = np.empty(len(codes), np.uint16), 0
     for row in range(len(codes)):
-        for bit in range(15, -1, -1):
-            trial, below = np.uint16(medians[row] | (1 << bit)), 0
-            # A count of 16 bits takes twice as many codes at once as a wider one.
-            for first in range(0, codes.shape[1], 1 << 15):
-                run, of_run = codes[row, first : first + (1 << 15)], np.uint16(0)
-                for i in range(len(run)):
-                    of_run = np.uint16(of_run + np.uint16(run[i] < trial))
-                below += int(of_run)
-            if below <= codes.shape[1] // 2:
-                medians[row] = trial
+        of_row, hint = codes[row, first:end], np.int64(hints[row])
+        low, high, trial, step = 0, _CODES, hint + offset, _FIRST_STEP
+        while high - low > 1:
+            if not low < trial < high:
+                trial = (low + high) // 2
+            if _count_below(of_row, trial) <= len(of_row) // 2:
+                low, trial = trial, trial + step
+            else:
+                high, trial = trial, trial - step
+            step *= 2
+        medians[row], offset = low, low - hint
     return medians
 
 

@@ -38,7 +38,8 @@ class CpuBins(CpuProfiles):
         """The codes of these bins in every pixel, and each pixel's median code over all bins."""
         codes = bin_loops.encoded(self._binned)
         chosen = codes if len(columns) == codes.shape[1] else codes.take(columns, axis=1)
-        return chosen, bin_loops.median_codes(codes)
+        no_hints = np.zeros(len(codes), np.uint16)
+        return chosen, bin_loops.median_codes(codes, 0, codes.shape[1], no_hints)
 
 
 class CudaBins(CudaProfiles):

@@ -14,6 +14,8 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
+EVERY_LANE = (1 << LANES) - 1
+"""What `lanes_above` gives where it holds of all lanes."""
 
 
 class _Lanes(types.Type):  # type: ignore[misc]

@@ -15,6 +15,7 @@ import numpy as np
 
 from gpu_thyro.compute.jit import compiled
 from gpu_thyro.maldi.processing.lanes import (
+    EVERY_LANE,
     LANES,
     greater,
     lanes_above,
@@ -27,7 +28,6 @@ from gpu_thyro.maldi.processing.median import INFINITY_BITS, median
 from gpu_thyro.maldi.processing.top_hat import top_hat, top_hat_scratch
 from gpu_thyro.maldi.spectra import MAD_TO_SIGMA
 
-_EVERY_LANE = (1 << LANES) - 1
 _ZERO = np.float32(0)
 _ALL_BUT_THE_SIGN = 0x7FFFFFFF
 
@@ -186,7 +186,7 @@ def _tops_its_window(spectrum: np.ndarray, point: int, half: int) -> bool:
         for covered in range(LANES, half + LANES, LANES):
             reach = min(covered, half)
             left, right = load(spectrum, point - reach), load(spectrum, point + reach + 1 - LANES)
-            if lanes_above(heights, left) != _EVERY_LANE or lanes_above(right, heights):
+            if lanes_above(heights, left) != EVERY_LANE or lanes_above(right, heights):
                 return False
         return True
     for step in range(1, half + 1):

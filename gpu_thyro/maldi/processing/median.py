@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
-from gpu_thyro.maldi.processing.lanes import LANES, lanes_above, load, lowest_bit, repeated
+from gpu_thyro.maldi.processing.lanes import (
+    EVERY_LANE,
+    LANES,
+    lanes_above,
+    load,
+    lowest_bit,
+    repeated,
+)
 
 INFINITY_BITS = 0x7F800000
 _SAMPLE_SIZE = 32
@@ -42,19 +49,14 @@ def _neighbours(keys: np.ndarray, pivot: int) -> tuple[Any, Any]:
 @compiled
 def _keys_between(keys: np.ndarray, low: int, high: int, count: int) -> np.ndarray:
     """Return the `count` keys that are above `low` and at most `high`."""
-    found, values, end = (
-        np.empty(count, np.int32),
-        keys.view(np.float32),
-        len(keys) // LANES * LANES,
-    )
-    least, most = (
-        repeated(np.int32(low + 1).view(np.float32)),
-        repeated(np.int32(high).view(np.float32)),
-    )
+    found, values = np.empty(count, np.int32), keys.view(np.float32)
+    least = repeated(np.int32(low + 1).view(np.float32))
+    most = repeated(np.int32(high).view(np.float32))
+    end = len(keys) // LANES * LANES
     taken = 0
     for at in range(0, end, LANES):
         vector = load(values, at)
-        bits = (lanes_above(least, vector) | lanes_above(vector, most)) ^ ((1 << LANES) - 1)
+        bits = (lanes_above(least, vector) | lanes_above(vector, most)) ^ EVERY_LANE
         while bits and taken < count:
             found[taken] = keys[at + lowest_bit(bits)]
             taken, bits = taken + 1, bits & (bits - 1)
@@ -67,7 +69,7 @@ def _keys_between(keys: np.ndarray, low: int, high: int, count: int) -> np.ndarr
 
 @compiled
 def _middle_keys(keys: np.ndarray) -> tuple[int, int]:
-    """Return the keys on either side of the middle, or the middle one second.
+    """Return the two keys around the middle. Of an odd number, the second is the middle one.
 
     The search is by secants, and halves the range whenever those stop gaining. Once few keys are
     left in the range, it goes on among those alone.
