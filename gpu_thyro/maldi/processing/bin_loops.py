@@ -26,7 +26,7 @@ def decoded(codes: np.ndarray) -> np.ndarray:
 
 @compiled
 def value_of(code: np.uint16) -> np.float32:
-    return np.uint32(code << DROPPED_BITS).view(np.float32)  # type: ignore[no-any-return]
+    return np.uint32(code << DROPPED_BITS).view(np.float32)
 
 
 @compiled
@@ -130,7 +130,7 @@ def median_codes(codes: np.ndarray, first: int, end: int, hints: np.ndarray) -> 
     """
     medians, offset = np.empty(len(codes), np.uint16), 0
     for row in range(len(codes)):
-        of_row, hint = codes[row, first:end], np.int64(hints[row])
+        of_row, hint = codes[row, first:end], int(hints[row])
         low, high, trial, step = 0, _CODES, hint + offset, _FIRST_STEP
         while high - low > 1:
             if not low < trial < high:

@@ -18,12 +18,12 @@ EVERY_LANE = (1 << LANES) - 1
 """What `lanes_above` gives where it holds of all lanes."""
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     """Numba's type for one vector."""
 
 
 @register_model(_Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
         super().__init__(manager, kind, ir.VectorType(ir.FloatType(), LANES))
 
@@ -131,7 +131,7 @@ transpose_four = _instruction(
 def _define(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:
     instruction = _instruction(_OF_TWO, emit)
 
-    @overload(operation)  # type: ignore[untyped-decorator]
+    @overload(operation)
     def of_vectors(a: Any, b: Any) -> Any:
         def apply(a: Any, b: Any) -> Any:
             return instruction(a, b)

@@ -160,7 +160,7 @@ def normalise_centroids(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndar
     for row in range(len(sums)):
         heights, total = values[starts[row] : starts[row + 1]], 0.0
         for i in range(len(heights)):
-            total += max(heights[i], _ZERO)
+            total += float(max(heights[i], _ZERO))
         sums[row] = total if _is_finite(heights) else np.nan
         if sums[row] > 0:
             of_row = shares[starts[row] :]
