@@ -62,7 +62,7 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "patients": Case("smears of 120 pixels", smears, (6, 20, 200)),
+    "patients": Case("smears of 120 pixels", smears, (6, 16, 160)),
     "pixels": Case(f"pixels in {FEW_CUBES} smears", large_smears, (120, 1080, 10_800)),
     "peaks": Case(f"ions in {FEW_CUBES} centroid cubes", centroids, (40, 400, 4000)),
 }
