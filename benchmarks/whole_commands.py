@@ -91,10 +91,14 @@ def one_nodule() -> Iterator[Case]:
         version.seconds("demo", "--ray", "off", out="demo", is_fresh=False)
         simulated = version.out("demo") / "simulated"
         sheet = pd.read_csv(simulated / "cohort.csv", dtype=str).drop(columns=["label", "split"])
-        plate = max(simulated.glob("plates/*.txt"))
-        wells = plate.read_text()
-        is_on_plate = [sample in wells for sample in sheet["sample"]]
-        nodule = sheet[is_on_plate].dropna().tail(1)
+        plates = {plate: plate.read_text() for plate in sorted(simulated.glob("plates/*.txt"))}
+        sheet = sheet.dropna(subset=["imzml", "fields", "composition"])
+        plate, nodule = next(
+            (plate, sheet[sheet["sample"] == sample])
+            for sample in sheet["sample"][::-1]
+            for plate, wells in plates.items()
+            if sample in wells
+        )
         for column in ("imzml", "fields"):
             nodule[column] = f"{simulated}/" + nodule[column]
         studies[version] = study = FOLDER / f"nodule-{version.name}.toml"
