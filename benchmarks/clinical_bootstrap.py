@@ -1,4 +1,4 @@
-"""1,000 bootstraps with backward selection, beside rms's `validate`."""
+"""1,000 bootstraps with backward selection, beside the pace of rms's `validate` on 300."""
 
 import json
 import tempfile
@@ -14,6 +14,7 @@ from benchmarks.race import Lap, has_r, race, self_timed
 from gpu_thyro.compute.device import usable_cores
 
 ROWS, RESAMPLES, PENALTY = 1232, 1000, 3
+PEERS_RESAMPLES = 300
 LEVELS = (2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 5)
 
 
@@ -52,7 +53,7 @@ def main() -> None:
             write_cohort(Path(folder, "cohort.csv")),
             Path(__file__).with_name("rms_validate.R"),
         )
-        rms = self_timed(RESAMPLES, "Rscript", script, sheet, PENALTY, RESAMPLES)
+        rms = self_timed(PEERS_RESAMPLES, "Rscript", script, sheet, PENALTY, PEERS_RESAMPLES)
         contenders = {"rms, 1 core": rms} if has_r("rms") else {}
         contenders["gpu_thyro, 1 core"] = partial(ours, 1, sheet)
         contenders[f"gpu_thyro, {usable_cores()} cores"] = partial(ours, usable_cores(), sheet)

@@ -22,7 +22,7 @@ from gpu_thyro.cytology import Recipe, read_image
 from gpu_thyro.cytology.fields import analyse_field
 from gpu_thyro.cytology.simulate import Morphology
 
-WIDTH, HEIGHT, PEER_FIELDS, FIELDS = 4080, 3072, 4, 64
+WIDTH, HEIGHT, PEER_FIELDS, FIELDS = 4080, 3072, 4, 44
 IMAGEJ = Path("/usr/share/java/ij.jar")
 _PROPERTIES = (
     *("area", "intensity_mean", "intensity_std", "intensity_min", "intensity_max", "perimeter"),
@@ -94,7 +94,7 @@ def main() -> None:
         fields = write_fields(Path(folder), FIELDS)
         few = fields[:PEER_FIELDS]
         contenders = imagej_if_installed(few)
-        contenders["scikit-image, 1 core"] = timed(PEER_FIELDS, with_scikit_image, few)
+        contenders["scikit-image, 1 core"] = timed(1, with_scikit_image, few[:1])
         ours = FIELDS - PEER_FIELDS, write_study(fields), write_study(few), first_particles
         contenders["gpu_thyro, 1 core"] = extraction(*ours, "--device", "cpu", "--workers", 1)
         pictures = list(map(read_image, few))

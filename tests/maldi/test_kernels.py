@@ -1,5 +1,7 @@
 """Every CUDA kernel against the CPU path, through the product's launch code."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -128,7 +130,7 @@ def test_a_chunk_with_no_points(gpu):
 def test_these_tests_launch_every_kernel(host_card):
     assert_devices_agree(simulated_rows(300), NARROW, current_gpu(), SMALL)
     assert_bins_agree(simulated_rows(300), NARROW, current_gpu(), SMALL)
-    sources = cuda.SOURCE.read_text() + bins.SOURCE.read_text()
+    sources = "".join(map(Path.read_text, (cuda.SOURCE, cuda.RESAMPLING_SOURCE, bins.SOURCE)))
     assert set(host_card.launched) == set(kernel_names(sources))
 
 

@@ -1,6 +1,6 @@
 // The pixel-by-peak matrix on CUDA. The CPU's twins are in bin_loops.py.
 //
-// Raw spectra lie back to back, as in kernels.cu. Binned spectra and matrices are row by row.
+// Binned spectra and matrices are stored row by row.
 // There are no includes, because NVRTC has no standard headers.
 
 // A code is a float that is not negative, without its sign bit and its last 15 bits.
@@ -11,54 +11,6 @@ __device__ inline unsigned code_of(float value) {
 }
 
 __device__ inline float value_of(unsigned code) { return __uint_as_float(code << DROPPED_BITS); }
-
-__device__ int first_at_or_above(const double* ascending, int count, double target) {
-  int low = 0, high = count;
-  while (low < high) {
-    const int middle = (low + high) / 2;
-    if (ascending[middle] < target) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-// Twice the area under the line from `edge` up to the point `right`, the first at or above it.
-__device__ double doubled_sliver(const float* values, const double* mz, int right, double edge) {
-  const double gap = mz[right] - edge;
-  if (gap == 0.0) return 0.0;
-  const double high = values[right], low = values[right - 1];
-  return gap * (2.0 * high + (low - high) * (gap / (mz[right] - mz[right - 1])));
-}
-
-// One thread for each bin of each row: the mean of the line through the points, or 0 off the axis.
-extern "C" __global__ void average_into_bins(const float* __restrict__ values,
-                                             const long long* starts,
-                                             const double* __restrict__ mz,
-                                             const long long* mz_starts, int rows,
-                                             const double* __restrict__ edges, int bins,
-                                             float* __restrict__ binned) {
-  const long long cell = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-  if (cell >= (long long)rows * bins) return;
-  const int row = (int)(cell / bins), bin = (int)(cell % bins);
-  const int points = (int)(starts[row + 1] - starts[row]);
-  values += starts[row];
-  mz += mz_starts[row];
-  float mean = 0.0f;
-  if (points > 1) {
-    const double lower = edges[bin] > mz[0] ? edges[bin] : mz[0];
-    const double upper = edges[bin + 1] < mz[points - 1] ? edges[bin + 1] : mz[points - 1];
-    if (lower < upper) {
-      int right = first_at_or_above(mz, points, lower);
-      double area = doubled_sliver(values, mz, right, lower);
-      for (; mz[right] < upper; right++) {
-        area += ((double)values[right] + (double)values[right + 1]) * (mz[right + 1] - mz[right]);
-      }
-      area -= doubled_sliver(values, mz, right, upper);
-      mean = (float)(area / (2.0 * (upper - lower)));
-    }
-  }
-  binned[cell] = mean;
-}
 
 // One thread for each bin, adding rows in order. Times its area, a row is in counts again.
 extern "C" __global__ void sum_counts(const float* __restrict__ values, const double* areas,

@@ -13,7 +13,7 @@ from gpu_thyro.compute.cuda import Gpu, current_gpu
 from gpu_thyro.compute.device import DeviceKind
 from gpu_thyro.maldi.processing import bin_loops
 from gpu_thyro.maldi.processing.cpu import CpuProfiles, as_float32
-from gpu_thyro.maldi.processing.cuda import CudaProfiles, LaunchShape
+from gpu_thyro.maldi.processing.cuda import RESAMPLING_SOURCE, CudaProfiles, LaunchShape
 from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.spectra import Grid, Spectra
 
@@ -51,7 +51,7 @@ class CudaBins(CudaProfiles):
         rows, self._bins, threads = len(raw), len(grid), (shape or LaunchShape()).threads
         self._bin_kernels = gpu.kernels(SOURCE)
         binned = gpu.empty(rows * self._bins, np.float32)
-        self._bin_kernels.launch(
+        gpu.kernels(RESAMPLING_SOURCE).launch(
             "average_into_bins",
             -(-rows * self._bins // threads),
             threads,

@@ -14,6 +14,7 @@ from gpu_thyro.maldi.settings import Recipe
 from gpu_thyro.maldi.spectra import Features, Spectra
 
 SOURCE = Path(__file__).with_name("kernels.cu")
+RESAMPLING_SOURCE = SOURCE.with_name("resampling.cu")
 _FLOAT_BYTES = 4
 
 
@@ -65,7 +66,7 @@ class CudaProfiles:
     def sum_onto(self, axis: np.ndarray) -> np.ndarray:
         totals = self._gpu.empty((2, len(axis)), np.float64)
         threads = self._shape.threads
-        self._kernels.launch(
+        self._gpu.kernels(RESAMPLING_SOURCE).launch(
             "sum_onto",
             -(-len(axis) // threads),
             threads,
@@ -90,7 +91,10 @@ class CudaProfiles:
         matrix = self._gpu.empty((len(self._layout), len(features)), np.float64)
         windows = map(self._gpu.constant, (features.mz, features.lower, features.upper))
         peaks = self._pick_peaks()
-        self._per_row("read_features", *self._rows, *peaks, *windows, len(features), matrix)
+        arguments = *self._rows, *peaks, *windows, len(features), matrix
+        self._gpu.kernels(RESAMPLING_SOURCE).launch(
+            "read_features", len(self._layout), self._shape.threads, *arguments
+        )
         return matrix
 
     @property
