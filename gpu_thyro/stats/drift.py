@@ -85,7 +85,8 @@ def differences(training: Profile, samples: Sequence[Features]) -> list[dict[str
     from gpu_thyro.stats.p_values import fisher_test_of_excess
 
     here, found = profile_of(samples), list[tuple[str, ...]]()
-    if not here.samples or not training.samples or not (training.numbers or training.levels):
+    # One nodule is no cohort. Each test judges a nodule's own values, and says so in its reason.
+    if here.samples < 2 or not training.samples or not (training.numbers or training.levels):
         return []
     chance = _FALSE_ALARMS / (len(training.numbers) + len(training.levels))
     for name in training.numbers.keys() & here.numbers.keys():
@@ -97,6 +98,8 @@ def differences(training: Profile, samples: Sequence[Features]) -> list[dict[str
         error = np.sqrt(spread**2 / count + max(spread, new_spread) ** 2 / new_count)
         if (
             spread
+            # Among several values an outlier widens the error, but a lone one has no spread.
+            and new_count > 1
             and shift > _LEAST_SHIFT_SD * spread
             and 2 * stdtr(count - 1, -shift / error) < chance
         ):

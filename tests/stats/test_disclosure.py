@@ -55,3 +55,10 @@ def test_a_coarse_profile_finds_the_drift_that_an_exact_one_does(new, exactly, c
     profiles = profile_of(samples), shareable_profile(samples, PATIENTS)
     for profile, expected in zip(profiles, (exactly, coarsely), strict=True):
         assert [found["training"] for found in differences(profile, [new] * 20)] == [expected]
+
+
+@pytest.mark.parametrize("others", [[], [{"site": "north"}], [{"site": "north", "age": 40.0}] * 3])
+def test_one_nodule_with_an_extreme_value_is_no_drift(others):
+    profile = profile_of([{"site": "north", "age": 20.0 + row % 42} for row in range(420)])
+    assert differences(profile, [{"site": "island", "age": 400.0}]) == []
+    assert differences(profile, [{"site": "north", "age": 400.0}, *others]) == []
