@@ -24,6 +24,7 @@ BENCHMARKS = (
     "clinical_bootstrap",
     "custom_tables",
     "table_growth",
+    "loaded_model",
     "all_cores",
     "report_size",
     "ray_scaling",

@@ -17,7 +17,7 @@ from gpu_thyro.workflow.demo import simulate_study
 
 STUDY = Path(__file__).parents[2] / "shared/studies/cytology_cric.toml"
 ROUNDS = 2
-_INTERRUPT_AFTER_SECONDS = (4, 7, 12)
+_SHARES_AT_WHICH_TO_INTERRUPT = (0.3, 0.5, 0.7)
 
 
 def differing(first: filecmp.dircmp) -> list[str]:
@@ -57,8 +57,8 @@ def main() -> None:
         print(f"{study.name}, with identical results; medians of {ROUNDS} rounds.")
         print(f"--workers 1: {alone:.1f} s. By default: {together:.1f} s. {alone / together:.2f}x.")
         stops = [
-            seconds_to_stop(study, folder / f"cut{after}", after)
-            for after in _INTERRUPT_AFTER_SECONDS
+            seconds_to_stop(study, folder / f"cut{share}", share * together)
+            for share in _SHARES_AT_WHICH_TO_INTERRUPT
         ]
         print(f"Ctrl-C ended it in at most {max(stops):.1f} s.")
 
