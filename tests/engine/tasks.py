@@ -31,6 +31,17 @@ def complain(name, device, progress):
     raise ValueError(name)
 
 
+class CodecError(Exception):
+    """Like those of imagecodecs, it can be pickled but not unpickled."""
+
+    def __init__(self, function, code):
+        super().__init__(f"{function} returned {code}")
+
+
+def fail_in_a_codec(device, progress):
+    raise CodecError("decode", 1)
+
+
 def meet(folder, name, expected, device, progress):
     """It ends only once `expected` tasks are under way together."""
     (folder / name).touch()

@@ -69,8 +69,12 @@ def test_forks_share_tasks_that_cannot_be_pickled_and_leave_no_thread(tmp_path, 
 
 @pytest.mark.parametrize(
     ("apart", "raised"),
-    [(partial(tasks.complain, "odd"), ValueError), (lambda *_: threading.Lock(), TypeError)],
-    ids=["raises", "cannot be sent"],
+    [
+        (partial(tasks.complain, "odd"), ValueError),
+        (lambda *_: threading.Lock(), TypeError),
+        (tasks.fail_in_a_codec, RuntimeError),
+    ],
+    ids=["raises", "cannot be sent", "cannot be received"],
 )
 def test_a_fault_in_a_fork_is_raised_with_its_trace(tmp_path, forking, apart, raised):
     def task(meet, *given, driver=os.getpid()):  # noqa: B008

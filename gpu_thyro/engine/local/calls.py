@@ -1,5 +1,6 @@
 """A call's outcome as a value, which can pass from one thread or process to another."""
 
+import pickle
 import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -24,9 +25,17 @@ def attempt(number: int, call: Callable[[], Any]) -> Done:
 
 
 def with_its_trace(done: Done) -> Done:
-    """An exception loses its traceback and its causes when it is pickled, but keeps its notes."""
+    """Make an error fit to be sent to another process.
+
+    An exception loses its traceback and its causes when it is pickled, but keeps its notes.
+    """
     if not done.error:
         return done
     error = full_disk_behind(done.error) or done.error
+    try:
+        pickle.loads(pickle.dumps(error))
+    # Some libraries' exceptions cannot be rebuilt, and the receiver would wait for ever.
+    except Exception:
+        error = RuntimeError(repr(error))
     error.add_note(f"In a worker:\n{''.join(traceback.format_exception(done.error))}")
     return Done(done.number, error=error)
