@@ -145,6 +145,9 @@ class _Checksum:
     def finish(self) -> str:
         while self._steps:
             self._steps.popleft()[1].result()
+        # A thread that lingered would keep this process from forking its next workers.
+        if self._thread:
+            self._thread.shutdown()
         self._read_up_to(self._path.stat().st_size)
         return self._hash.hexdigest()
 

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from gpu_thyro.files import atomic_path, csv_text, file_stems, write_csv, write_json
 
 
-def test_no_cell_is_a_formula(tmp_path):
+@pytest.mark.parametrize("kind", ["str", "object", "category"])
+def test_no_cell_is_a_formula(tmp_path, kind):
     cells = ["=1+1", "@A1", "+cmd", "-2+3", "-", "-1", "007"]
-    write_csv(tmp_path / "t.csv", pd.DataFrame({"text": cells, "number": -1.5}))
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"text": pd.array(cells, kind), "=n": -1.5}))
     written = pd.read_csv(tmp_path / "t.csv", dtype=str)
     assert written["text"].tolist() == ["'=1+1", "'@A1", "'+cmd", "'-2+3", "-", "-1", "007"]
-    assert set(written["number"]) == {"-1.5"}
+    assert set(written["'=n"]) == {"-1.5"}
 
 
 _WORDS = st.text('ab ,"\né', max_size=4)

@@ -90,9 +90,9 @@ class Runner:
             for place, item in enumerate(step.items)
             if not isinstance(item, Cached)
         ]
-        # The largest files go first, so that none of them is left to finish alone.
-        # Otherwise each step's first task does: it may have to compile loops, which the other
-        # workers can then load and need not compile as well.
+        # The largest files go first, so that none of them is left to finish alone. Among tasks
+        # that read no file, the first of each step goes first. It may have to compile loops,
+        # which the step's other tasks can then load.
         pending.sort(key=lambda entry: (-(entry[2].size or 0), entry[1] > 0))
         seconds, clock = [0.0] * len(steps), time.perf_counter()
         total, works = sum(map(len, results)), [work for _, _, work in pending]

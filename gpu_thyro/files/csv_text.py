@@ -40,11 +40,12 @@ def _lines(rows: list[list[str]]) -> str:
 def _texts(block: pd.DataFrame, kind: object) -> np.ndarray:
     """The cells of columns that have one type, row after row."""
     if isinstance(kind, np.dtype) and kind.kind in "biuf":
-        # Their bits tell 0.0 from -0.0, as their text does.
+        # Each distinct number is formatted once. Comparing bits keeps 0.0 apart from -0.0.
         codes, bits = pd.factorize(block.to_numpy().ravel().view(f"u{kind.itemsize}"))
         numbers = bits.view(kind)
-        is_short = kind.kind == "f" and kind.itemsize < 8
-        texts = np.array(_each(str, numbers.astype(str) if is_short else numbers), object)
+        is_narrow = kind.kind == "f" and kind.itemsize < 8
+        # As a Python float, a 32-bit 0.1 would be written 0.10000000149011612.
+        texts = np.array(_each(str, numbers.astype(str) if is_narrow else numbers), object)
         texts[np.isnan(numbers)] = ""
         return texts[codes]
     if not isinstance(kind, pd.StringDtype):

@@ -29,7 +29,7 @@ from gpu_thyro.workflow.run import run
 
 _TRAINING, _VALIDATION, _NOT_DONE = 120, 40, 0.12
 _MIMIC_EVERY = 16
-_WITH_MANY_LOOPS = ("cytology", "maldi")
+_SLOW_TO_COMPILE = ("cytology", "maldi")
 _STUDY = "simulated.toml"
 MUTATION = "BRAF"
 """The name of the demo's own test."""
@@ -122,7 +122,7 @@ def simulate_study(
 
     works = [Work(partial(simulate, number), is_portable=False) for number in range(len(names))]
     if cores > 1 and can_fork():
-        works += [Work(partial(_compile_loops, name, folder)) for name in _WITH_MANY_LOOPS]
+        works += [Work(partial(_compile_loops, name, folder)) for name in _SLOW_TO_COMPILE]
     with closing(LocalWorkers(cores)) as local:
         simulated = dict(local.map(works, lambda number, share: on_tick()))
     for number, (name, done) in enumerate(zip(names, rows_done, strict=True)):
