@@ -12,6 +12,9 @@ TICK_SECONDS = 0.011
 """Files are dated by a clock that moves in ticks, which are at most this long."""
 
 _END_BYTES = 1 << 16
+_SECOND_NS = 10**9
+# FAT counts time in steps of two seconds, and some file servers in steps of one.
+_COARSE_TICK_NS = 2 * _SECOND_NS
 
 
 def stamp_of(path: Path | str) -> list[int]:
@@ -20,9 +23,14 @@ def stamp_of(path: Path | str) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
+def last_change_in(stamp: list[int]) -> int:
+    """The latest moment, in nanoseconds, at which a write could have left this stamp."""
+    _, *times, _ = stamp
+    return max(time if time % _SECOND_NS else time + _COARSE_TICK_NS for time in times)
+
+
 def last_change_ns(path: Path) -> int:
-    status = path.stat()
-    return max(status.st_mtime_ns, status.st_ctime_ns)
+    return last_change_in(stamp_of(path))
 
 
 def glimpse_of(path: Path) -> str:

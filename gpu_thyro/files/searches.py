@@ -1,4 +1,4 @@
-"""Recording the searches for users' files, so that a second run can see what has come or gone."""
+"""Watching the searches for users' files, so that a second run can see what has come or gone."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,9 +7,11 @@ from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Found = TypeVar("Found")
-Searches = dict[tuple[str, tuple[Any, ...]], Any]
-"""What each search for users' files found, by the name of its function and its arguments."""
-_recordings: dict[object, Searches] = {}
+
+Watcher = Callable[[str, tuple[Any, ...], Any], None]
+"""It is told the name of a search's function, its arguments, and what it found."""
+
+_watchers: list[Watcher] = []
 
 
 def recorded_search(search: Callable[Arguments, Found]) -> Callable[Arguments, Found]:
@@ -19,20 +21,20 @@ def recorded_search(search: Callable[Arguments, Found]) -> Callable[Arguments, F
     """
 
     @wraps(search)
-    def recording(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
+    def watched(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
         found = search(*arguments, **keywords)
-        for searches in list(_recordings.values()):
-            searches.setdefault((search.__name__, (*arguments, *keywords.values())), found)
+        for watcher in _watchers.copy():
+            watcher(search.__name__, (*arguments, *keywords.values()), found)
         return found
 
-    return recording
+    return watched
 
 
 @contextmanager
-def recording_searches() -> Iterator[Searches]:
-    """Collect the searches that any thread makes while the block lasts."""
-    token = object()
+def watching_searches(watcher: Watcher) -> Iterator[None]:
+    """While the block lasts, tell `watcher` of each search that any thread makes."""
+    _watchers.append(watcher)
     try:
-        yield _recordings.setdefault(token, {})
+        yield
     finally:
-        del _recordings[token]
+        _watchers.remove(watcher)

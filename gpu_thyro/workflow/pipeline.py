@@ -5,10 +5,10 @@ from functools import partial
 
 from gpu_thyro.engine.placement import Flags
 from gpu_thyro.engine.progress import Listener
-from gpu_thyro.files.searches import recording_searches
+from gpu_thyro.files.searches import watching_searches
 from gpu_thyro.study.study_file import StudySource
 from gpu_thyro.workflow.outcome import Outcome
-from gpu_thyro.workflow.rerun import Request
+from gpu_thyro.workflow.rerun import InputsSeen, Request
 from gpu_thyro.workflow.stages.analyse import analyse_all
 from gpu_thyro.workflow.stages.draw import ready_to_draw
 from gpu_thyro.workflow.stages.extract import extract_all
@@ -27,9 +27,11 @@ from gpu_thyro.workflow.table_hashes import plan_with_hashes
 def run_stages(study: StudySource, request: Request, flags: Flags, listener: Listener) -> Outcome:
     with ExitStack() as stack:
         standby = stack.enter_context(ready_to_draw(flags))
-        with recording_searches() as searches:
+        inputs = InputsSeen(request.started)
+        inputs.add_files([request.study] if request.study else [])
+        with watching_searches(inputs.add_search):
             plan, table_hashes = plan_with_hashes(lambda: make_plan(study, "run"))
-        inputs = request.inputs_of([*table_hashes, *plan.source_files], searches)
+        inputs.add_files([*table_hashes, *plan.source_files])
         runner, output = stack.enter_context(
             start("run", plan, request.out, flags, listener, standby)
         )

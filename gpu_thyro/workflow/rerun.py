@@ -9,6 +9,7 @@ import os
 import platform
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from os import PathLike
@@ -17,21 +18,54 @@ from typing import Any, Self
 
 import gpu_thyro
 from gpu_thyro.engine.cache import Cache, Cached
-from gpu_thyro.engine.hashes import TICK_SECONDS, last_change_ns, stamp_of
+from gpu_thyro.engine.hashes import TICK_SECONDS, last_change_in, stamp_of
 from gpu_thyro.engine.output import OutputFolder, open_output
 from gpu_thyro.engine.progress import Listener
 from gpu_thyro.engine.provenance import software_key
 from gpu_thyro.engine.ray.job_context import refuse_vanishing
 from gpu_thyro.engine.stored_tables import stored_tables, tables_from
 from gpu_thyro.files import PRIVATE_FOLDER, digest_of
-from gpu_thyro.files.searches import Searches
 from gpu_thyro.study.folders import FoundFiles, files_matching, find_path
 from gpu_thyro.workflow.outcome import Outcome
 
 _SEARCHES = {search.__name__: search for search in (files_matching, find_path)}
-# The folder that `~` stands for, and the GPUs that `auto` may choose from.
+# These say which folder `~` stands for, and which GPUs `auto` may choose from.
 _ENVIRONMENT = ("HOME", "USERPROFILE", "CUDA_VISIBLE_DEVICES")
 _TABLES = ("predictions", "features")
+
+_State = list[int] | str | None
+"""A file's stamp; or "folder"; or None where there is nothing to read."""
+
+
+class InputsSeen:
+    """The searches that a run made, and the state of each file before the run read it.
+
+    A file that is saved after it was read then differs from its state here, even on a file server
+    whose clock is behind this machine's.
+    """
+
+    def __init__(self, started: datetime) -> None:
+        self._started_ns = started.timestamp() * 1e9
+        self.states: dict[str, _State] = {}
+        self.searches: dict[tuple[str, ...], str] = {}
+        """A digest of what each search found, by the name of its function and its arguments."""
+        self.are_settled = True
+        """False if a file changed so lately that another change might leave the same stamp."""
+
+    def add_files(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if str(path) not in self.states:
+                state = self.states[str(path)] = _state_of(path)
+                if isinstance(state, list) and last_change_in(state) >= self._started_ns:
+                    self.are_settled = False
+
+    def add_search(self, name: str, arguments: tuple[Any, ...], found: object) -> None:
+        if (search := (name, *map(str, arguments))) not in self.searches:
+            self.searches[search] = digest_of(repr(found))
+            if isinstance(found, FoundFiles):
+                self.add_files(found.files)
+            elif isinstance(found, Path):
+                self.add_files([found])
 
 
 @dataclass(frozen=True)
@@ -42,6 +76,7 @@ class Request:
     study: Path | None
     """None for a study that is no file, which leaves no receipt."""
     key: str
+    """It stands for the paths, the flags, the machine and the software."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @classmethod
@@ -57,7 +92,8 @@ class Request:
 
     def last_outcome(self, listener: Listener) -> Outcome | None:
         """What the last run returned, if this one would do the same. `run.json` then says so."""
-        if not self._receipts.path(self.key).is_file() or not self.study:
+        # A folder that cannot be entered is refused later, with the reason.
+        if not self.study or not os.path.isfile(self._receipts.path(self.key)):  # noqa: PTH113
             return None
         refuse_vanishing(self.out)
         with open_output(self.out.absolute(), "run") as output:
@@ -71,49 +107,31 @@ class Request:
         listener.note("Nothing has changed since the last run, so its results stand.")
         return outcome
 
-    def inputs_of(self, files: Iterable[Path], searches: Searches) -> dict[str, Any] | None:
-        """The state of the files that a plan has just read; or None if one changed meanwhile."""
-        if not self.study:
-            return None
-        paths = {self.study, *files}
-        for found in searches.values():
-            paths.update(found.files if isinstance(found, FoundFiles) else filter(None, [found]))
-        stamps = {str(path): _state_of(path) for path in paths}
-        started_ns = self.started.timestamp() * 1e9
-        if any(path.is_file() and last_change_ns(path) >= started_ns for path in paths):
-            return None
-        return {
-            "stamps": stamps,
-            "searches": [
-                [name, list(map(str, arguments)), digest_of(repr(found))]
-                for (name, arguments), found in searches.items()
-            ],
-        }
-
-    def leave_receipt(
-        self, inputs: Mapping[str, Any] | None, output: OutputFolder, outcome: Outcome
-    ) -> None:
+    def leave_receipt(self, inputs: InputsSeen, output: OutputFolder, outcome: Outcome) -> None:
         """A run in which a file failed leaves none, since the next run must try that file again."""
         self._receipts.keep_only(())
+        if not self.study or not inputs.are_settled or outcome.failed:
+            return
         tables = {
             f"{kind}/{name}": table
             for kind in _TABLES
             for name, table in getattr(outcome, kind).items()
         }
-        if inputs is None or outcome.failed:
-            return
         if not (arrays := stored_tables(tables)) or not (outputs := output.stamp()):
             return
-        self._receipts.save(
-            self.key,
-            arrays,
-            **inputs,
-            outputs=outputs,
-            report=outcome.report and outcome.report.name,
-            metrics=outcome.metrics,
-            warnings=[text for text in outcome.warnings if text not in output.told],
-            summary=outcome.summary,
-        )
+        # The results are whole, so a disk with no room for the receipt does not fail the run.
+        with suppress(OSError):
+            self._receipts.save(
+                self.key,
+                arrays,
+                states=inputs.states,
+                searches=list(inputs.searches.items()),
+                outputs=outputs,
+                report=outcome.report and outcome.report.name,
+                metrics=outcome.metrics,
+                warnings=[text for text in outcome.warnings if text not in output.told],
+                summary=outcome.summary,
+            )
         # A result that is edited as soon as the run returns must get another stamp.
         time.sleep(TICK_SECONDS)
 
@@ -130,16 +148,16 @@ class Request:
 
 def _still_holds(receipt: Mapping[str, Any], output: OutputFolder) -> bool:
     return (
-        all(_state_of(Path(path)) == stamp for path, stamp in receipt["stamps"].items())
+        all(_state_of(Path(path)) == state for path, state in receipt["states"].items())
         and output.stamp() == receipt["outputs"]
         and all(
             digest_of(repr(_SEARCHES[name](Path(path), *rest))) == found
-            for name, (path, *rest), found in receipt["searches"]
+            for (name, path, *rest), found in receipt["searches"]
         )
     )
 
 
-def _state_of(path: Path) -> list[int] | str | None:
+def _state_of(path: Path) -> _State:
     """A folder's own stamp would differ after any file was saved in it, even one that is unused."""
     try:
         return "folder" if path.is_dir() else stamp_of(path)

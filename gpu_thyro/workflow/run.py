@@ -45,10 +45,8 @@ def run(
     InputError
         If the study is refused. It lists every problem.
     """
-    listener, request = (
-        listener or Listener(),
-        Request.of(study, out, device, ray, workers, trainer),
-    )
+    listener = listener or Listener()
+    request = Request.of(study, out, device, ray, workers, trainer)
     if outcome := request.last_outcome(listener):
         return outcome
     # Imported only now, because that takes longer than finding that nothing has changed.

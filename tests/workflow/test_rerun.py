@@ -1,8 +1,11 @@
 """A second run with nothing changed answers from the first, and any change is noticed."""
 
+import errno
 import json
 import os
 import shutil
+import time
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -10,9 +13,10 @@ import pytest
 
 import gpu_thyro
 from gpu_thyro.engine import provenance
+from gpu_thyro.engine.cache import Cache
 from gpu_thyro.engine.stored_tables import stored_tables, tables_from
 from gpu_thyro.report import page, printing
-from gpu_thyro.workflow import pipeline
+from gpu_thyro.workflow import pipeline, rerun
 from tests.studies import HERE, computed, files_of, imported_by
 from tests.tables import clinical_sheet, ct_sheet, write_sheet
 
@@ -140,6 +144,56 @@ def test_an_input_that_is_saved_during_a_run_is_read_by_the_next(first, monkeypa
     gpu_thyro.run(sheet.with_name("study.toml"), first.out, **HERE)
     with pytest.raises(RanAgain):
         again(first, monkeypatch)
+
+
+@pytest.mark.parametrize("name", ["study.toml", "sheet.csv", "plates/a.csv"])
+def test_a_save_just_after_the_reading_is_noticed_on_a_server_whose_clock_is_behind(
+    first, monkeypatch, name
+):
+    path, plan_with_hashes = first.out.parent / name, pipeline.plan_with_hashes
+
+    def read_then_save(make_plan):
+        read = plan_with_hashes(make_plan)
+        edit_unseen(path)
+        return read
+
+    edit_unseen(path)
+    monkeypatch.setattr(pipeline, "plan_with_hashes", read_then_save)
+    monkeypatch.setattr(rerun, "last_change_in", lambda stamp: 0)
+    gpu_thyro.run(first.out.with_name("study.toml"), first.out, **HERE)
+    with pytest.raises(RanAgain):
+        again(first, monkeypatch)
+
+
+@pytest.mark.parametrize(("seconds_ago", "is_settled"), [(0, False), (3, True)])
+def test_a_file_just_saved_on_a_disk_that_counts_whole_seconds_is_not_trusted(
+    tmp_path, monkeypatch, seconds_ago, is_settled
+):
+    inputs = rerun.InputsSeen(datetime.now(UTC))
+    saved_ns = (int(time.time()) - seconds_ago) * 10**9
+    monkeypatch.setattr(rerun, "stamp_of", lambda path: [100, saved_ns, saved_ns, 1])
+    inputs.add_files([tmp_path / "sheet.csv"])
+    assert inputs.are_settled == is_settled
+
+
+def test_a_run_whose_receipt_finds_no_room_has_still_succeeded(first, monkeypatch):
+    def save(cache, *arguments, save=Cache.save, **notes):
+        if cache.folder.name == "receipt":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return save(cache, *arguments, **notes)
+
+    edit_unseen(study := first.out.with_name("study.toml"))
+    monkeypatch.setattr(Cache, "save", save)
+    assert gpu_thyro.run(study, first.out, **HERE).summary == first.summary
+    with pytest.raises(RanAgain):
+        again(first, monkeypatch)
+
+
+def test_charts_of_earlier_patients_leave_the_cache_even_if_none_is_drawn(first):
+    kept = Cache(first.out / ".gpu_thyro/figures").save("earlier", {})
+    edit_unseen(study := first.out.with_name("study.toml"))
+    gpu_thyro.run(study, first.out, **HERE)
+    assert not kept.path.exists()
 
 
 @pytest.mark.print_copies

@@ -49,6 +49,7 @@ class Drawings(Mapping[Place, Picture]):
         self._keys = {place: _key(chart, software) for place, chart in self._charts.items()}
         caches = [self._cache, _cache_in(trained_in)] if trained_in else [self._cache]
         self._known = {key: _files_in(caches, key) for key in self._keys.values()}
+        self._cache.keep_only(self._known)
         by_key = {key: self._charts[place] for place, key in self._keys.items()}
         self._missing = [key for key, known in self._known.items() if not known]
         jobs = [partial(_render, by_key[key]) for key in self._missing]
@@ -76,7 +77,6 @@ class Drawings(Mapping[Place, Picture]):
         drawn = dict(zip(self._missing, self._wait(), strict=True))
         for key, files in drawn.items():
             self._cache.save(key, {kind: np.frombuffer(files[kind], np.uint8) for kind in files})
-        self._cache.keep_only(self._known)
         return self._known | drawn
 
 
@@ -108,7 +108,7 @@ def _render(chart: Chart, progress: Progress) -> dict[str, bytes]:
 
 
 class _KeyPickler(pickle.Pickler):
-    """It leaves out what can differ between equal values."""
+    """Gives equal values equal bytes, by leaving out what they remember of their use."""
 
     def reducer_override(self, value: object) -> Any:
         kind = type(value)
