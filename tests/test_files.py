@@ -19,6 +19,11 @@ def test_no_cell_is_a_formula(tmp_path, kind):
     assert set(written["'=n"]) == {"-1.5"}
 
 
+def test_texts_that_differ_after_a_nul_character_stay_apart():
+    table = pd.DataFrame({"sample": ["a\0b", "a\0c"]})
+    assert "".join(csv_text.csv_text(table)) == "sample\na\0b\na\0c\n"
+
+
 _WORDS = st.text('ab ,"\né', max_size=4)
 _CELLS = {
     "float64": st.floats(),

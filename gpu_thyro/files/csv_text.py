@@ -52,9 +52,10 @@ def _texts(block: pd.DataFrame, kind: object) -> np.ndarray:
         is_date = pd.api.types.is_datetime64_any_dtype(kind)
         cells = (block.astype(str) if is_date else block).to_numpy(object).ravel()
         return np.where(pd.isna(cells), "", np.array(_each(_cell, cells), object))
-    codes, words = pd.factorize(block.to_numpy(object).ravel())
-    # A missing cell has the code -1.
-    return np.array([*_each(_cell, words), ""], object)[codes]
+    # `pd.factorize` would take texts that differ only after a NUL character for the same.
+    words = block.to_numpy(object).ravel().tolist()
+    text_of = {word: _cell(word) if isinstance(word, str) else "" for word in set(words)}
+    return np.fromiter(map(text_of.__getitem__, words), object, len(words))
 
 
 def _each(as_text: Callable[[object], str], values: np.ndarray) -> list[str]:
