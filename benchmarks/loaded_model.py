@@ -22,7 +22,8 @@ NODULES, ROUNDS = 10, 3
 def nodules_with_every_test(demo: Path) -> pd.DataFrame:
     sheet = pd.read_csv(demo / "simulated/cohort.csv").drop(columns=["label", "split"])
     cts = pd.read_csv(demo / "mirna/features.csv")
-    return sheet.dropna(subset=["imzml", "fields", "composition", "BRAF"]).merge(cts, on="sample")
+    tested = sheet.dropna(subset=["imzml", "fields", "bethesda", "composition", "BRAF"])
+    return tested.merge(cts, on="sample")
 
 
 def time_calls(demo: Path) -> None:

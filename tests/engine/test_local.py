@@ -175,6 +175,15 @@ def test_this_process_takes_the_cards_work_once_its_forks_have_died(forking):
     assert (type(lost), later[:2]) == (Failure, (os.getpid(), "cuda"))
 
 
+def test_a_result_that_cannot_be_received_stops_the_work_and_does_not_hang_it(forking):
+    class Unreadable:
+        def __reduce__(self):
+            return int, ("not a number",)
+
+    with closing(LocalWorkers(2)) as workers, pytest.raises(ValueError, match="not a number"):
+        results(workers, [Work(lambda device, progress: Unreadable(), "cuda")])
+
+
 def test_a_fork_tells_of_its_progress(tmp_path, forking):
     def task(device, progress):
         progress(0.5)

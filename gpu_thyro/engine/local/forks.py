@@ -38,7 +38,17 @@ def can_fork() -> bool:
         sys.platform == "linux"
         and threading.active_count() == 1
         and not any(library in sys.modules for library in _UNFORKABLE)
+        and not _is_cuda_loaded()
     )
+
+
+def _is_cuda_loaded() -> bool:
+    """The user's own script may have started CUDA, through a library such as PyTorch."""
+    try:
+        ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD | os.RTLD_LAZY)
+    except OSError:
+        return False
+    return True
 
 
 class Fork:
@@ -131,9 +141,12 @@ class ForkedTeam:
     def relay(self, fork: Fork, tell: Callable[[Done], None]) -> None:
         """Pass on a fork's results until it ends. If it dies, the tasks that it held fail."""
         told = {_NO_TASK}
-        for done in fork.messages():
-            told.add(done.number)
-            tell(done)
+        try:
+            for done in fork.messages():
+                told.add(done.number)
+                tell(done)
+        except Exception as error:  # Such as a result for which there is no memory.
+            tell(Done(_NO_TASK, error=error))
         for member in self.forks[fork]:
             self._shares[member] = 0.0
             if self._in_hand[member] not in told:
@@ -141,13 +154,17 @@ class ForkedTeam:
 
     def end(self) -> None:
         """No fork is killed while it holds the lock, for which a thread here may yet ask."""
-        with self._claimed.get_lock():
-            self._claimed.value = len(self._tasks)
-            # A process takes a while to give up its CUDA context, so all do that at once.
-            for fork in self.forks:
-                fork.kill()
-            for fork in self.forks:
-                fork.end()
+        lock = self._claimed.get_lock()
+        # A fork that the system has killed may hold it for good.
+        is_locked = lock.acquire(timeout=1)
+        self._claimed.get_obj().value = len(self._tasks)
+        # A process takes a while to give up its CUDA context, so all do that at once.
+        for fork in self.forks:
+            fork.kill()
+        for fork in self.forks:
+            fork.end()
+        if is_locked:
+            lock.release()
 
     def _serve(self, members: range, connection: Connection) -> None:
         sending = threading.Lock()
