@@ -29,7 +29,7 @@ def fading_table() -> np.ndarray:
     red, green, blue = np.broadcast_arrays(differences[:, None], np.float32(0), differences)
     most = np.maximum(np.maximum(red, green), blue)
     spread = np.maximum(most - np.minimum(np.minimum(red, green), blue), 1)
-    lack_of_red, lack_of_green, lack_of_blue = ((most - own) / spread for own in (red, green, blue))
+    lack_of_red, lack_of_green, lack_of_blue = (most - np.array([red, green, blue])) / spread
     hue = np.select(
         [red == most, green == most],
         [lack_of_blue - lack_of_green, 2 + lack_of_red - lack_of_blue],
