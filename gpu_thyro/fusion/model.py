@@ -10,13 +10,15 @@ import numpy as np
 from scipy.special import expit, logit
 
 from gpu_thyro.fusion.score_summary import ScoreSummary
-from gpu_thyro.stats.logistic import fit_logistic, fit_logistics
+from gpu_thyro.stats.logistic import fit_logistics
 
 # Each test's risk is capped, or its rare confident mistake would overrule all the other tests.
 _SUREST = 0.999
 # Calibrated, independent tests would each have a weight of one, and the intercept would be the
 # cohort's log-odds. The ridge pulls there, which decides for a set of tests that few nodules had.
 _WEIGHT_MEAN, _WEIGHT_SD, _INTERCEPT_SD = 1.0, 0.5, 1.0
+# After a step this small, the error in log-odds is about its square.
+_LAST_STEP = 1e-7
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,13 @@ def _centre(log_odds: np.ndarray, outcomes: np.ndarray) -> float:
 
 
 def _calibrating_shift(log_odds: np.ndarray, outcomes: np.ndarray) -> float:
-    """Return the shift in log-odds that makes the mean risk equal the prevalence."""
-    ones = np.ones((len(outcomes), 1))
-    fit = fit_logistic(ones, outcomes, offset=log_odds)
-    assert fit is not None, "with both classes and capped log-odds, there is always a best shift"
-    return float(fit.coefficients[0])
+    """Return the shift in log-odds that makes the mean risk equal the prevalence.
+
+    Newton's method overshoots where all risks are near 0 or 1. With steps of at most 1 it cannot.
+    """
+    shift, step, cases = 0.0, np.inf, outcomes.sum()
+    while abs(step) > _LAST_STEP:
+        risks = expit(log_odds + shift)
+        step = np.clip((cases - risks.sum()) / (risks * (1 - risks)).sum(), -1, 1)
+        shift += float(step)
+    return shift

@@ -68,3 +68,12 @@ def test_tests_that_no_nodule_had_together_are_added_up_and_with_none_there_is_n
     risks[:3000, 0] = risks[3000:, 1] = np.nan
     both, neither = fitted(risks, OUTCOMES).risks(np.array([[0.5, 0.5], [np.nan, np.nan]]))
     assert (both, np.isnan(neither)) == (pytest.approx(2 / 3, abs=0.02), True)
+
+
+@pytest.mark.parametrize("cases", [9, 1500, 2970])
+@pytest.mark.parametrize("sure", [0, 1, [0, 1, 1]])
+def test_a_test_that_is_sure_and_wrong_is_still_centred_on_the_prevalence(cases, sure):
+    outcomes, risks = (np.arange(3000) < cases).astype(int), np.resize(sure, (3000, 1)) * 1.0
+    (centre,) = fit_fusion(["a"], risks, outcomes).centres
+    log_odds = logit(risks.clip(0.001, 0.999)) - centre + logit(cases / 3000)
+    assert expit(log_odds).mean() == pytest.approx(cases / 3000, rel=1e-9)
