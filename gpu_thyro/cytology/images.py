@@ -95,9 +95,9 @@ def _decoded(picture: Image.Image, path: Path) -> np.ndarray:
         # Pillow would keep only the high byte of a 12-bit camera's 16-bit colour.
         channels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
         return as_rgb(channels, colours=1 if channels.shape[2] < 3 else 3, has_alpha=True)
-    if picture.format == "JPEG" and picture.mode == "RGB":
-        # This is Pillow's decoder too, without the copies that hold the GIL. But it would pad a
-        # file that is cut short with grey, so one that lacks its closing marker is left to Pillow.
+    if picture.format == "JPEG" and picture.mode == "RGB" and "progressive" not in picture.info:
+        # This is Pillow's decoder too, without the copies that hold the GIL. But it accepts a file
+        # that is cut short, or a progressive one with scans lost, so those are left to Pillow.
         encoded = path.read_bytes()
         if encoded.endswith(_END_OF_JPEG):
             return imagecodecs.jpeg8_decode(encoded, outcolorspace="RGB")

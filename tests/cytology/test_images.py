@@ -326,3 +326,12 @@ def test_a_slides_memory_does_not_grow_with_it(tmp_path, monkeypatch):
         tracemalloc.stop()
     assert (len(result["features"]), len(result["shown"])) == (36, 2)
     assert peaks[2] - peaks[1] < 32 * cells.nbytes / 10
+
+
+def test_a_progressive_jpeg_whose_last_scan_is_lost_is_refused(tmp_path):
+    Image.fromarray(RGB).save(path := tmp_path / "a.jpg", progressive=True)
+    # The last scan's marker becomes that of a comment, which runs past the end of the file.
+    before, _, after = path.read_bytes().rpartition(b"\xff\xda")
+    path.write_bytes(before + b"\xff\xfe\xff" + after[1:])
+    with pytest.raises(DamagedFileError, match="cannot be decoded"):
+        read_image(path)
