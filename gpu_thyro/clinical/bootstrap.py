@@ -115,10 +115,10 @@ def _optimisms(
     on_original = np.c_[areas[1], _recalibration(log_odds, outcomes), errors.mean(axis=1)]
     figures[rows] = on_resample - on_original
     if at is not None:
-        for row, own, order in zip(rows, risks, np.argsort(risks, axis=1), strict=True):
+        for row, fitted, order in zip(rows, risks, np.argsort(risks, axis=1), strict=True):
             drawn = order.repeat(copies[row, order])
-            curves[row] = lowess(own[drawn], outcomes[drawn], at)
-            curves[row] -= lowess(own[order], outcomes[order], at)
+            curves[row] = lowess(fitted[drawn], outcomes[drawn], at)
+            curves[row] -= lowess(fitted[order], outcomes[order], at)
     return figures, curves
 
 

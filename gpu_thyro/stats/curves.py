@@ -54,7 +54,8 @@ def _by_patient(terms: np.ndarray, patients: np.ndarray) -> float:
 def _last_coefficient(
     x: np.ndarray, outcomes: np.ndarray, offset: np.ndarray | float, patients: np.ndarray
 ) -> Estimate:
-    fit = fit_logistic(x, outcomes, offset=offset)
+    # From zero, Newton's method overshoots where every risk is near 0 or 1.
+    fit = fit_logistic(x, outcomes, offset=offset, start=np.full(x.shape[1], -np.mean(offset)))
     if fit is None:
         return undefined()
     residuals = outcomes - expit(x @ fit.coefficients + offset)

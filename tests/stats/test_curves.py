@@ -103,3 +103,15 @@ def test_a_batch_of_fits_solves_each_ones_score_equations(is_fractional, toleran
         assert np.abs(scores).max() < 100 * tolerance**2 + 1e-9
         losses = weights * (np.logaddexp(0, log_odds) - outcomes * log_odds)
         assert fits.deviance == pytest.approx(2 * losses.sum(axis=1), 1e-10)
+
+
+@pytest.mark.parametrize("shift", [-9, -6, 6, 9])
+def test_grossly_miscalibrated_risks_have_an_intercept_that_undoes_the_shift(shift):
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(size=200)
+    outcomes = (rng.random(200) < expit(log_odds)).astype(int)
+    true, shifted = (
+        calibration(held_out(outcomes, expit(log_odds + by)))["intercept"]["estimate"]
+        for by in (0, shift)
+    )
+    assert shifted == pytest.approx(true - shift, abs=1e-3)
