@@ -40,20 +40,22 @@ def _lines(rows: list[list[str]]) -> str:
 def _texts(block: pd.DataFrame, kind: object) -> np.ndarray:
     """The cells of columns that have one type, row after row."""
     if isinstance(kind, np.dtype) and kind.kind in "biuf":
-        # Their bits tell 0.0 from -0.0, as their text does.
+        # Each distinct number is formatted once. Comparing bits keeps 0.0 apart from -0.0.
         codes, bits = pd.factorize(block.to_numpy().ravel().view(f"u{kind.itemsize}"))
         numbers = bits.view(kind)
-        is_short = kind.kind == "f" and kind.itemsize < 8
-        texts = np.array(_each(str, numbers.astype(str) if is_short else numbers), object)
+        is_narrow = kind.kind == "f" and kind.itemsize < 8
+        # As a Python float, a 32-bit 0.1 would be written 0.10000000149011612.
+        texts = np.array(_each(str, numbers.astype(str) if is_narrow else numbers), object)
         texts[np.isnan(numbers)] = ""
         return texts[codes]
     if not isinstance(kind, pd.StringDtype):
         is_date = pd.api.types.is_datetime64_any_dtype(kind)
         cells = (block.astype(str) if is_date else block).to_numpy(object).ravel()
         return np.where(pd.isna(cells), "", np.array(_each(_cell, cells), object))
-    codes, words = pd.factorize(block.to_numpy(object).ravel())
-    # A missing cell has the code -1.
-    return np.array([*_each(_cell, words), ""], object)[codes]
+    # `pd.factorize` would take texts that differ only after a NUL character for the same.
+    words = block.to_numpy(object).ravel().tolist()
+    text_of = {word: _cell(word) if isinstance(word, str) else "" for word in set(words)}
+    return np.fromiter(map(text_of.__getitem__, words), object, len(words))
 
 
 def _each(as_text: Callable[[object], str], values: np.ndarray) -> list[str]:

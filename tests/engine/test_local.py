@@ -69,8 +69,12 @@ def test_forks_share_tasks_that_cannot_be_pickled_and_leave_no_thread(tmp_path, 
 
 @pytest.mark.parametrize(
     ("apart", "raised"),
-    [(partial(tasks.complain, "odd"), ValueError), (lambda *_: threading.Lock(), TypeError)],
-    ids=["raises", "cannot be sent"],
+    [
+        (partial(tasks.complain, "odd"), ValueError),
+        (lambda *_: threading.Lock(), TypeError),
+        (tasks.fail_in_a_codec, RuntimeError),
+    ],
+    ids=["raises", "cannot be sent", "cannot be received"],
 )
 def test_a_fault_in_a_fork_is_raised_with_its_trace(tmp_path, forking, apart, raised):
     def task(meet, *given, driver=os.getpid()):  # noqa: B008
@@ -169,6 +173,15 @@ def test_this_process_takes_the_cards_work_once_its_forks_have_died(forking):
     with closing(LocalWorkers(1)) as workers:
         lost, later = results(workers, [Work(tasks.crash, "cuda"), Work(tasks.identify, "cuda")])
     assert (type(lost), later[:2]) == (Failure, (os.getpid(), "cuda"))
+
+
+def test_a_result_that_cannot_be_received_stops_the_work_and_does_not_hang_it(forking):
+    class Unreadable:
+        def __reduce__(self):
+            return int, ("not a number",)
+
+    with closing(LocalWorkers(2)) as workers, pytest.raises(ValueError, match="not a number"):
+        results(workers, [Work(lambda device, progress: Unreadable(), "cuda")])
 
 
 def test_a_fork_tells_of_its_progress(tmp_path, forking):
