@@ -69,7 +69,7 @@ class Runner:
         note = f"Device for {title}: {choice.device} ({choice.reason})."
         if choice.is_degraded:
             self.warn(f"{choice.reason}; it runs on the CPU.")
-        elif libraries and note not in self._notes:
+        elif libraries and (workload or choice.device == "cuda") and note not in self._notes:
             self._notes.add(note)
             self.listener.note(note)
         return choice.device
