@@ -23,6 +23,9 @@ _LEAST_BLOCKS_PER_THREAD = 16
 _BLOCKS_PER_READ = 4
 # A checksum that stays this close behind the reader still finds the bytes in the page cache.
 _MOST_LAG_BYTES, _LEAST_STEP_BYTES = 1 << 30, 1 << 24
+# Up to this many readers take turns at a checksum, with the bytes that they have in hand. More
+# would queue for it, so then it gets a thread of its own, which has to read the file again.
+_MOST_THREADS_IN_TURN = 2
 
 
 class FileHashes:
@@ -40,18 +43,18 @@ class FileHashes:
     def begin(self, algorithm: str) -> None:
         """Take this checksum beside the reading, unless it is known for this content already."""
         if algorithm not in (CONTENT, *self.known, *self._checksums):
-            self._checksums[algorithm] = _Checksum(self.path, algorithm, self._threads > 1)
+            has_thread = self._threads > _MOST_THREADS_IN_TURN
+            self._checksums[algorithm] = _Checksum(self.path, algorithm, has_thread)
 
     def saw(self, offset: int, data: memoryview) -> None:
         if CONTENT not in self.known:
             # Each block is hashed by whoever reads its first byte.
-            for block in range(_blocks_in(offset), _blocks_in(offset + len(data))):
-                start = block * BLOCK_BYTES - offset
-                in_hand = data[start : start + BLOCK_BYTES]
-                if len(in_hand) == BLOCK_BYTES:
-                    self._blocks[block] = _block_digest(in_hand)
-                elif block not in self._blocks:
-                    self._read_blocks([block])
+            end = offset + len(data)
+            for block in range(_blocks_in(offset), _blocks_in(end)):
+                if block not in self._blocks:
+                    in_hand = data[block * BLOCK_BYTES - offset :][:BLOCK_BYTES]
+                    rest = self._read(end, BLOCK_BYTES - len(in_hand))
+                    self._blocks[block] = _block_digest(in_hand, rest)
         for checksum in self._checksums.values():
             checksum.saw(offset, data)
 
@@ -86,14 +89,20 @@ class FileHashes:
         return xxh3_128(b"".join(self._blocks[block] for block in blocks)).hexdigest()
 
     def _read_blocks(self, blocks: list[int]) -> None:
-        buffer = memoryview(bytearray(min(len(blocks), _BLOCKS_PER_READ) * BLOCK_BYTES))
         with self.path.open("rb") as file:
             for first, count in _consecutive(blocks):
                 file.seek(first * BLOCK_BYTES)
-                read = buffer[: file.readinto(buffer[: count * BLOCK_BYTES])]
+                read = memoryview(file.read(count * BLOCK_BYTES))
                 for place in range(count):
                     block = read[place * BLOCK_BYTES :][:BLOCK_BYTES]
                     self._blocks[first + place] = _block_digest(block)
+
+    def _read(self, offset: int, count: int) -> bytes:
+        if not count:
+            return b""
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return file.read(count)
 
 
 def _consecutive(blocks: list[int]) -> Iterator[tuple[int, int]]:
@@ -111,15 +120,16 @@ def _blocks_in(size: int) -> int:
     return -(-size // BLOCK_BYTES)
 
 
-def _block_digest(block: memoryview) -> bytes:
+def _block_digest(*parts: memoryview | bytes) -> bytes:
     # Unlike the one-call functions, `update` lets other threads run in every release of xxhash.
     digest = xxh3_128()
-    digest.update(block)
+    for part in parts:
+        digest.update(part)
     return digest.digest()
 
 
 class _Checksum:
-    """A hash that follows the reader, on a thread of its own if there is a core to spare."""
+    """A hash that follows the reader, on a thread of its own if there are cores to spare."""
 
     def __init__(self, path: Path, algorithm: str, has_thread: bool) -> None:
         self._path, self._hash = path, hashlib.new(algorithm, usedforsecurity=False)
@@ -132,7 +142,9 @@ class _Checksum:
         end = offset + len(data)
         with self._lock:
             if self._thread is None:
-                self._read_up_to(offset)
+                # Small gaps, such as the m/z arrays between intensities, are not read one by one.
+                if end >= self._position + BLOCK_BYTES:
+                    self._read_up_to(offset)
                 if offset <= self._position < end:
                     self._hash.update(data[self._position - offset :])
                     self._position = end
@@ -151,9 +163,8 @@ class _Checksum:
     def _read_up_to(self, offset: int) -> None:
         if self._position >= offset:
             return
-        buffer = memoryview(bytearray(min(BLOCK_BYTES, offset - self._position)))
         with self._path.open("rb", buffering=0) as file:
             file.seek(self._position)
-            while self._position < offset and (count := file.readinto(buffer)):
-                self._hash.update(buffer[:count])
-                self._position += count
+            while read := file.read(min(BLOCK_BYTES, offset - self._position)):
+                self._hash.update(read)
+                self._position += len(read)
