@@ -140,25 +140,29 @@ class _Checksum:
 
     def saw(self, offset: int, data: memoryview) -> None:
         end = offset + len(data)
-        with self._lock:
-            if self._thread is None:
-                # Small gaps, such as the m/z arrays between intensities, are not read one by one.
-                if end >= self._position + BLOCK_BYTES:
-                    self._read_up_to(offset)
+        if self._thread:
+            self._request(self._thread, end)
+        # Short gaps, such as the m/z arrays between intensities, are left to add up to a block.
+        elif offset <= self._position < end or end >= self._position + BLOCK_BYTES:
+            with self._lock:
+                self._read_up_to(offset)
                 if offset <= self._position < end:
                     self._hash.update(data[self._position - offset :])
                     self._position = end
-            elif end >= self._requested + _LEAST_STEP_BYTES:
-                self._requested = end
-                self._steps.append((end, self._thread.submit(self._read_up_to, end)))
-                while self._steps[0][0] < end - _MOST_LAG_BYTES:
-                    self._steps.popleft()[1].result()
 
     def finish(self) -> str:
         while self._steps:
             self._steps.popleft()[1].result()
         self._read_up_to(self._path.stat().st_size)
         return self._hash.hexdigest()
+
+    def _request(self, thread: ThreadPoolExecutor, end: int) -> None:
+        with self._lock:
+            if end >= self._requested + _LEAST_STEP_BYTES:
+                self._requested = end
+                self._steps.append((end, thread.submit(self._read_up_to, end)))
+                while self._steps[0][0] < end - _MOST_LAG_BYTES:
+                    self._steps.popleft()[1].result()
 
     def _read_up_to(self, offset: int) -> None:
         if self._position >= offset:

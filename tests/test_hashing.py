@@ -1,4 +1,6 @@
 import hashlib
+import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -42,10 +44,24 @@ def test_the_hashes_are_the_whole_files_however_it_is_read(tmp_path, size, reads
     assert {name: hashes.get(name) for name in (CONTENT, "sha1")} == expected(content)
 
 
-def test_bytes_in_hand_are_not_read_again(tmp_path, monkeypatch):
+@pytest.mark.parametrize("threads", [2, 3])
+def test_readers_on_several_threads_give_the_whole_files_hashes(tmp_path, threads):
+    # hashlib lets other threads run only during an update of more than 2,047 bytes.
+    content, chunk = random.Random(0).randbytes(100_000), 2500
+    (tmp_path / "file").write_bytes(content)
+    hashes = FileHashes(tmp_path / "file", threads=threads)
+    hashes.begin("sha1")
+    offsets = range(7, len(content), chunk)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(hashes.saw, offsets, (memoryview(content)[at:][:chunk] for at in offsets)))
+    assert {name: hashes.get(name) for name in (CONTENT, "sha1")} == expected(content)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_bytes_in_hand_are_not_read_again(tmp_path, monkeypatch, threads):
     content = bytes(range(4 * BLOCK))
     (tmp_path / "file").write_bytes(content)
-    hashes = FileHashes(tmp_path / "file")
+    hashes = FileHashes(tmp_path / "file", threads=threads)
     hashes.begin("sha1")
     monkeypatch.setattr(Path, "open", None)
     hashes.saw(0, memoryview(content))

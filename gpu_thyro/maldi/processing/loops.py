@@ -24,7 +24,7 @@ from gpu_thyro.maldi.processing.lanes import (
     repeated,
     store,
 )
-from gpu_thyro.maldi.processing.median import INFINITY_BITS, median
+from gpu_thyro.maldi.processing.median import INFINITY_BITS, MASK_POINTS, median
 from gpu_thyro.maldi.processing.top_hat import top_hat, top_hat_scratch
 from gpu_thyro.maldi.spectra import MAD_TO_SIGMA
 
@@ -201,13 +201,16 @@ def _tops_its_window(spectrum: np.ndarray, point: int, half: int) -> bool:
 def _find_summits(spectrum: np.ndarray, least: np.float32, summits: np.ndarray) -> int:
     """List the few points that could be peaks, and return their number.
 
-    They are those of at least this height that top both neighbours, and those at the two ends.
+    They are those of at least this height that top both neighbours, and those near the two ends.
     """
     summits[0], count, floor = 0, 1, repeated(least)
-    end = 1 + max(len(spectrum) - 2, 0) // LANES * LANES
-    for at in range(1, end, LANES):
-        heights, needed = load(spectrum, at), greater(load(spectrum, at + 1), floor)
-        bits = lanes_above(heights, load(spectrum, at - 1)) & ~lanes_above(needed, heights)
+    end = 1 + max(len(spectrum) - 2, 0) // MASK_POINTS * MASK_POINTS
+    for at in range(1, end, MASK_POINTS):
+        bits = 0
+        for first in range(0, MASK_POINTS, LANES):
+            left, heights = load(spectrum, at + first - 1), load(spectrum, at + first)
+            needed = greater(load(spectrum, at + first + 1), floor)
+            bits |= (lanes_above(heights, left) & ~lanes_above(needed, heights)) << first
         while bits:
             summits[count] = at + lowest_bit(bits)
             count, bits = count + 1, bits & (bits - 1)

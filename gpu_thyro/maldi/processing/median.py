@@ -9,16 +9,11 @@ from typing import Any
 import numpy as np
 
 from gpu_thyro.compute.jit import compiled
-from gpu_thyro.maldi.processing.lanes import (
-    EVERY_LANE,
-    LANES,
-    lanes_above,
-    load,
-    lowest_bit,
-    repeated,
-)
+from gpu_thyro.maldi.processing.lanes import LANES, lanes_above, load, lowest_bit, repeated
 
 INFINITY_BITS = 0x7F800000
+MASK_POINTS = 64
+"""A search marks this many points in the bits of one number, and only then branches on them."""
 _SAMPLE_SIZE = 32
 # The gap between two pivots says little of the values' density unless this many lie in it.
 _LEAST_COUNT_FOR_SLOPE = 30
@@ -52,11 +47,13 @@ def _keys_between(keys: np.ndarray, low: int, high: int, count: int) -> np.ndarr
     found, values = np.empty(count, np.int32), keys.view(np.float32)
     least = repeated(np.int32(low + 1).view(np.float32))
     most = repeated(np.int32(high).view(np.float32))
-    end = len(keys) // LANES * LANES
+    end = len(keys) // MASK_POINTS * MASK_POINTS
     taken = 0
-    for at in range(0, end, LANES):
-        vector = load(values, at)
-        bits = (lanes_above(least, vector) | lanes_above(vector, most)) ^ EVERY_LANE
+    for at in range(0, end, MASK_POINTS):
+        bits = -1
+        for first in range(0, MASK_POINTS, LANES):
+            vector = load(values, at + first)
+            bits ^= (lanes_above(least, vector) | lanes_above(vector, most)) << first
         while bits and taken < count:
             found[taken] = keys[at + lowest_bit(bits)]
             taken, bits = taken + 1, bits & (bits - 1)
