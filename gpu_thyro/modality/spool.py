@@ -21,12 +21,15 @@ class Spool(Mapping[str, np.ndarray]):
         self._readers: dict[str, Callable[[], np.ndarray]] = {}
 
     def write(self, name: str, array: np.ndarray) -> None:
-        file, offset = self._file, self._file.seek(0, 2)
-        np.save(file, array)
+        """Only the bytes are stored, since `np.save` and `np.load` would copy them on the way."""
+        file, offset, shape, dtype = self._file, self._file.seek(0, 2), array.shape, array.dtype
+        file.write(np.ascontiguousarray(array).data)
 
         def read() -> np.ndarray:
             file.seek(offset)
-            return np.load(file)
+            stored = np.empty(shape, dtype)
+            file.readinto(stored.data)
+            return stored
 
         self._readers[name] = read
 
