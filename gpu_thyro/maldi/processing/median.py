@@ -12,8 +12,11 @@ from gpu_thyro.compute.jit import compiled
 from gpu_thyro.maldi.processing.lanes import LANES, lanes_above, load, lowest_bit, repeated
 
 INFINITY_BITS = 0x7F800000
-MASK_POINTS = 64
-"""A search marks this many points in the bits of one number, and only then branches on them."""
+MASK_POINTS = 7 * LANES
+"""A search marks this many points in the bits of one number, and only then branches on them.
+
+An eighth vector would reach the sign bit, and compiled code must not overflow a signed number.
+"""
 _SAMPLE_SIZE = 32
 # The gap between two pivots says little of the values' density unless this many lie in it.
 _LEAST_COUNT_FOR_SLOPE = 30
@@ -50,7 +53,7 @@ def _keys_between(keys: np.ndarray, low: int, high: int, count: int) -> np.ndarr
     end = len(keys) // MASK_POINTS * MASK_POINTS
     taken = 0
     for at in range(0, end, MASK_POINTS):
-        bits = -1
+        bits = (1 << MASK_POINTS) - 1
         for first in range(0, MASK_POINTS, LANES):
             vector = load(values, at + first)
             bits ^= (lanes_above(least, vector) | lanes_above(vector, most)) << first
