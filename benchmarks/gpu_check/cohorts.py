@@ -19,9 +19,9 @@ from benchmarks.race import command, move_bytes
 from gpu_thyro.compute.device import usable_cores
 
 SHARE_OF_FLOOR = 0.8
-_METHODS, _DEVICES = ("auto", "paper"), ("cpu", "cuda")
+_METHODS, _DEVICES = {"auto": "The default", "paper": "The paper's"}, ("cpu", "cuda")
 _HEADINGS = (
-    *("`method`", "Cores", "GB", "Device", "Whole run, s"),
+    *("Method", "Workers", "GB", "Device", "Whole run, s"),
     *("Passes over files, s", "Their share", "Extraction, GB/s"),
 )
 
@@ -43,7 +43,13 @@ class Run(NamedTuple):
         passes = sum(stage["seconds"] for name, stage in stages if name.endswith(PASSES))
         taken = self.extraction["device"] + ", which `auto` took" * (self.flag == "auto")
         return [
-            *(self.method, str(self.cores), f"{self.gigabytes:.1f}", taken, f"{self.seconds:.1f}"),
+            *(
+                _METHODS[self.method],
+                str(self.cores),
+                f"{self.gigabytes:.1f}",
+                taken,
+                f"{self.seconds:.1f}",
+            ),
             *(f"{passes:.1f}", f"{passes / self.seconds:.0%}"),
             f"{self.gigabytes / self.extraction['seconds']:.2f}",
         ]
@@ -62,14 +68,14 @@ def time_cubes(folder: Path, sizes: Sizes) -> Section:
     floor = time.perf_counter() - started
 
     runs, checks = [], []
-    for method in _METHODS:
+    for method, title in _METHODS.items():
         on_cpu, on_cuda, *others = _runs("maldi", method, [[path] for path in paths])
         runs += [on_cpu, on_cuda, *others]
         share = floor / on_cuda.extraction["seconds"]
         checks += [
-            same_results(f"`{method}`, with CUDA", on_cpu.out, on_cuda.out, passes=["extract"]),
+            same_results(f"{title} method, with CUDA", on_cpu.out, on_cuda.out, passes=["extract"]),
             target(
-                f"`{method}` extracts at {SHARE_OF_FLOOR:.0%} of the floor",
+                f"{title} method extracts at {SHARE_OF_FLOOR:.0%} of the floor",
                 share >= SHARE_OF_FLOOR,
                 f"{share:.0%}",
             ),
@@ -77,7 +83,7 @@ def time_cubes(folder: Path, sizes: Sizes) -> Section:
     return Section(
         "Cubes",
         f"`gpu-thyro run` on {sizes.patients} cubes of {sizes.pixels:,} spectra of "
-        f"{sizes.points:,} points, and on {LEAST_PATIENTS} of them with few cores. Each is timed "
+        f"{sizes.points:,} points, and on {LEAST_PATIENTS} of them with few workers. Each is timed "
         f"once, with its start-up. Starting CUDA takes {_cuda_start_seconds():.1f} s of that. The "
         "floor, which only reads the bytes, takes their SHA-1 and uploads them on every core, is "
         f"{_gigabytes(paths) / floor:.1f} GB/s.",
@@ -93,7 +99,7 @@ def time_fields(folder: Path, sizes: Sizes) -> Section:
     patients = [paths[first : first + each] for first in range(0, len(paths), each)]
     default, paper = (_runs("cytology", method, patients) for method in _METHODS)
     # The network's sums round differently on a card, so only the paper's method gives equal bytes.
-    checks = [same_results("`paper`, with CUDA", paper[0].out, paper[1].out)]
+    checks = [same_results("The paper's method, with CUDA", paper[0].out, paper[1].out)]
     return Section(
         "Fields",
         f"The same for {sizes.patients} patients with {each} uncompressed TIFFs of {width} x "
