@@ -23,6 +23,15 @@ class Pace:
     start_seconds: float
     """Importing the CUDA libraries, making a context and loading the kernels."""
 
+    def with_serial(self, seconds: float) -> Self:
+        """The pace with a further step that one core must take for each file, on either device."""
+        return replace(
+            self,
+            on_cpu=self.on_cpu + seconds,
+            feeding_gpu=self.feeding_gpu + seconds,
+            serial=self.serial + seconds,
+        )
+
     def when_unpacked(self, factor: float) -> Self:
         """The pace for files whose content is so many times their size."""
         return replace(

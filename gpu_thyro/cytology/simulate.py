@@ -12,6 +12,8 @@ from scipy.ndimage import gaussian_filter
 _GLASS, _STAIN = np.array([236.0, 229.0, 232.0]), np.array([0.95, 1.15, 0.6])
 _NUCLEI_PER_MEGAPIXEL, _GROUPS_PER_MEGAPIXEL = 110, 9
 FIELDS_PER_CASE = 3
+# This makes the nuclei about 8 micrometres wide.
+_PIXEL_SIZE_UM = "0.35"
 
 
 @dataclass(frozen=True)
@@ -94,4 +96,4 @@ def simulate_cases(
         batch = rng.normal(0, 0.1, 3)
         tint = tuple(np.exp(batch + 2 * batch.mean()))
         simulate_case(folder / case, replace(morphology, tint=tint), rng)
-    return {"fields": cases}, {"file": "fields"}
+    return {"fields": cases, "pixel_size_um": [_PIXEL_SIZE_UM] * len(cases)}, {"file": "fields"}

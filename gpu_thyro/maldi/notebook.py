@@ -11,7 +11,7 @@ from gpu_thyro.maldi.auto.widths import settle
 from gpu_thyro.maldi.binning import require_ppm
 from gpu_thyro.maldi.imzml.cube import Cube
 from gpu_thyro.maldi.imzml.representation import holds_centroids
-from gpu_thyro.maldi.passes import PLAIN_PACE
+from gpu_thyro.maldi.passes import PACES
 from gpu_thyro.maldi.processing.scan import CPU_CHUNK_POINTS, Scanner
 from gpu_thyro.maldi.settings import MaldiSettings, Recipe
 from gpu_thyro.maldi.spectra import Spectra
@@ -142,6 +142,6 @@ def _height_within(
 def _scanner(cube: Cube, recipe: Recipe, device: str, threads: int | None) -> Scanner:
     is_centroid, _ = holds_centroids(cube, recipe.spectra)
     cores, size = threads or usable_cores(), cube.ibd.stat().st_size
-    gains = Workload(PLAIN_PACE, size, size).is_faster_on_gpu(cpu_cores=cores, gpu_cores=cores)
+    gains = Workload(PACES["paper"], size, size).is_faster_on_gpu(cpu_cores=cores, gpu_cores=cores)
     chosen = Device(choose_device(device, gains_from_gpu=gains and not is_centroid), cores)
     return Scanner(cube, recipe, is_centroid, chosen)

@@ -27,8 +27,11 @@ if TYPE_CHECKING:
 CUDA_LIBRARIES = ("cupy",)
 PIXELS_GLANCED_AT = 20
 # As measured on an H100 and its host, except that the card is given only the speed of PCIe 3.
-PLAIN_PACE = Pace(on_cpu=0.9, feeding_gpu=0.5, on_card=0.1, serial=0.0, start_seconds=3.0)
-VERIFYING_PACE = replace(PLAIN_PACE, on_cpu=1.5, feeding_gpu=1.1, serial=0.6)
+PACES = {
+    "auto": Pace(on_cpu=0.9, feeding_gpu=0.5, on_card=0.1, serial=0.0, start_seconds=3.0),
+    "paper": Pace(on_cpu=2.1, feeding_gpu=0.7, on_card=0.1, serial=0.0, start_seconds=3.0),
+}
+CHECKSUM_SECONDS_PER_GIGABYTE = 0.6
 
 ScoredCube: TypeAlias = ScoredFile["MaldiModel"]
 
@@ -55,7 +58,8 @@ class CubeExtraction(FilePass[Source]):
     def pace(self, subject: Source) -> Pace | None:
         if not self._holds_profiles(subject):
             return None
-        return VERIFYING_PACE if self.checksums(subject) else PLAIN_PACE
+        pace = PACES[self.settings.method]
+        return pace.with_serial(CHECKSUM_SECONDS_PER_GIGABYTE) if self.checksums(subject) else pace
 
     def can_cut(self, subject: Source) -> bool:
         """Centroids are gathered into cells of the whole cube, so only profiles can be cut."""
@@ -103,7 +107,7 @@ class RiskMaps(FilePass[ScoredCube]):
         return replace(self.join(subject, [whole.arrays], work), device=whole.device)
 
     def pace(self, subject: ScoredCube) -> Pace | None:
-        return None if subject.extract["is_centroid"] else PLAIN_PACE
+        return None if subject.extract["is_centroid"] else PACES["paper"]
 
     def can_cut(self, subject: ScoredCube) -> bool:
         return not subject.extract["is_centroid"]

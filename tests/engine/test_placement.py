@@ -79,8 +79,7 @@ def test_a_run_records_where_each_step_went(
     tmp_path, host_card, monkeypatch, options, has_gain, expected
 ):
     pace = Pace(1e9 if has_gain else 0, 1, 1, 0, start_seconds=1)
-    for name in ("PLAIN_PACE", "VERIFYING_PACE"):
-        monkeypatch.setattr(passes, name, pace)
+    monkeypatch.setattr(passes, "PACES", dict.fromkeys(passes.PACES, pace))
     study = write_study(tmp_path, write_cohort(tmp_path, 6, 0, pixels=1), validation="repeats = 1")
     out = gpu_thyro.run(study, tmp_path / "out", ray="off", workers=1, **options).out
     assert [f"{stage['device']} {stage['library']}" for stage in stages_of(out)] == expected

@@ -120,8 +120,9 @@ def test_a_frame_of_peaks_holds_no_heights_and_counts_only_selected_peaks(finish
 def test_a_feature_of_one_case_and_its_pixel_size_stay_out_of_a_cytology_model(monkeypatch):
     values = np.random.default_rng(0).normal(np.arange(10)[:, None] % 2, size=(10, 2))
     values[:, 1] = [777.125] + [np.nan] * 9
+    facts = {"power": "", "header_size_um": np.nan, "is_size_given": True}
     records = [
-        [{"row": row[None], "power": "", "pixel_size_um": 0.2531 if place else 0.2271}]
+        [{"row": row[None], "pixel_size_um": 0.2531 if place else 0.2271, **facts}]
         for place, row in enumerate(values)
     ]
 
