@@ -96,4 +96,5 @@ def simulate_cases(
         batch = rng.normal(0, 0.1, 3)
         tint = tuple(np.exp(batch + 2 * batch.mean()))
         simulate_case(folder / case, replace(morphology, tint=tint), rng)
-    return {"fields": cases, "pixel_size_um": [_PIXEL_SIZE_UM] * len(cases)}, {"file": "fields"}
+    columns = {"fields": cases, "pixel_size_um": [_PIXEL_SIZE_UM] * len(cases)}
+    return columns, {"file": "fields", "pixel_size_um": "pixel_size_um"}

@@ -123,6 +123,7 @@ def simulate_study(
     works = [Work(partial(simulate, number), is_portable=False) for number in range(len(names))]
     if cores > 1 and can_fork():
         works += [Work(partial(_compile_loops, name, folder)) for name in _SLOW_TO_COMPILE]
+        works.append(Work(_compile_trees))
     with closing(LocalWorkers(cores)) as local:
         simulated = dict(local.map(works, lambda number, share: on_tick()))
     for number, (name, done) in enumerate(zip(names, rows_done, strict=True)):
@@ -152,3 +153,10 @@ def _compile_loops(name: str, parent: Path, *_: object) -> None:
         write_csv(sheet, pd.DataFrame({"sample": ["one"], **columns}))
         study = {"cohort": {"sheet": str(sheet)}, name: table}
         extract(study, sheet.with_name("out"), device="cpu", ray="off", workers=1)
+
+
+def _compile_trees(*_: object) -> None:
+    """Otherwise the run's first tree would keep every other core waiting."""
+    from gpu_thyro.learn.trees import entropy_tree
+
+    entropy_tree(np.eye(2), np.arange(2), np.ones(2), depth=1, least_leaf_rows=1)
