@@ -8,7 +8,7 @@ a header declares, such as imzML's SHA-1, has to run through the file in order.
 import hashlib
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +26,7 @@ _MOST_LAG_BYTES, _LEAST_STEP_BYTES = 1 << 30, 1 << 24
 # Up to this many readers take turns at a checksum, with the bytes that they have in hand. More
 # would queue for it, so then it gets a thread of its own, which has to read the file again.
 _MOST_THREADS_IN_TURN = 2
+_PART_BYTES = 1 << 18
 
 
 class FileHashes:
@@ -97,12 +98,14 @@ class FileHashes:
                     block = read[place * BLOCK_BYTES :][:BLOCK_BYTES]
                     self._blocks[first + place] = _block_digest(block)
 
-    def _read(self, offset: int, count: int) -> bytes:
-        if not count:
-            return b""
-        with self.path.open("rb") as file:
-            file.seek(offset)
-            return file.read(count)
+    def _read(self, offset: int, count: int) -> Iterator[bytes]:
+        """Yield these bytes in parts, so that a reader of small chunks holds little besides."""
+        if count:
+            with self.path.open("rb") as file:
+                file.seek(offset)
+                while count and (part := file.read(min(count, _PART_BYTES))):
+                    count -= len(part)
+                    yield part
 
 
 def _consecutive(blocks: list[int]) -> Iterator[tuple[int, int]]:
@@ -120,10 +123,11 @@ def _blocks_in(size: int) -> int:
     return -(-size // BLOCK_BYTES)
 
 
-def _block_digest(*parts: memoryview | bytes) -> bytes:
+def _block_digest(start: memoryview, rest: Iterable[bytes] = ()) -> bytes:
     # Unlike the one-call functions, `update` lets other threads run in every release of xxhash.
     digest = xxh3_128()
-    for part in parts:
+    digest.update(start)
+    for part in rest:
         digest.update(part)
     return digest.digest()
 

@@ -103,7 +103,7 @@ from gpu_thyro.engine.placement import Flags, place_work
 from gpu_thyro.engine.workers import Work
 from tests.engine import tasks
 with place_work(Flags("cpu", "{address}", 1)) as placement:
-    for _, result in placement.workers.map([Work(tasks.identify)], print):
+    for _, result in placement.workers.map([Work(tasks.identify)], lambda *_: None):
         print(placement.ray, result[1])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [

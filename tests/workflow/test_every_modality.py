@@ -41,7 +41,6 @@ from tests.toy.registration import register
 
 # Settings that keep a modality's runs short.
 QUICK = {
-    "cytology": "pixel_size_um = 0.25",
     "maldi": "gammas = [0.01]",
     "clinical": "bootstraps = 20",
 }
