@@ -156,16 +156,11 @@ def test_predict_repeats_the_runs_risks_in_any_batch(out, study, tmp_path, monke
         assert ("<img" in evidence) == (modality.name in ("maldi", "cytology"))
 
     monkeypatch.chdir(study.parent)
-    frame = pd.read_csv("cohort.csv").assign(mirna_file="plates/plate02.txt", pixel_size_um=0.25)
+    frame = pd.read_csv("cohort.csv").assign(mirna_file="plates/plate02.txt")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tempfile.tempdir", str(scratch := tmp_path / "scratch"))
         scratch.mkdir()
         scored = gpu_thyro.load_model(out / "model").predict(frame[:1], device="cpu", workers=1)
-    print(
-        scored.to_string(),
-        table(new / "fusion/predictions.csv").to_string(),
-        list(study.parent.glob("plates/*")),
-    )
     assert scored["probability"].item() == pytest.approx(risks(new, "fusion")["simulated-010"])
     assert not any(scratch.iterdir())
 
